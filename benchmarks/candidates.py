@@ -34,10 +34,10 @@ HELD_OUT = ("digits", "abalone", "topics", "politeness", "reviews", "emotions")
 _CANDIDATES = 200
 _MOST_ROWS = 2000
 
-Recipe = Callable[[float], Any]
+ModelFactory = Callable[[float], Any]
 """Makes a classifier from a setting between 0 and 1."""
 
-_FOR_TABLES: list[Recipe] = [
+_FOR_TABLES: list[ModelFactory] = [
     lambda x: LogisticRegression(C=10 ** (3 * x - 2), max_iter=40),
     lambda x: LinearDiscriminantAnalysis(solver="lsqr", shrinkage=x / 2),
     lambda x: QuadraticDiscriminantAnalysis(reg_param=0.02 + x / 2),
@@ -48,7 +48,7 @@ _FOR_TABLES: list[Recipe] = [
     lambda x: ExtraTreesClassifier(round(5 + 20 * x), random_state=0),
     lambda x: SVC(C=10 ** (2 * x - 1)),
 ]
-_FOR_TEXTS: list[Recipe] = [
+_FOR_TEXTS: list[ModelFactory] = [
     lambda x: MultinomialNB(alpha=10 ** (2 * x - 2)),
     lambda x: ComplementNB(alpha=10 ** (2 * x - 1.5)),
     lambda x: RidgeClassifier(alpha=10 ** (2 * x - 1), tol=0.01),

@@ -70,9 +70,9 @@ fn main() {
     let mut best = f64::INFINITY;
     for (solution, test) in pairs.filter(|pair| !met.contains(pair)).take(arguments[1]) {
         let mut expected = 0.0;
-        for (value, chance) in [(0.0, 1.0 - errors[test]), (1.0, errors[test])] {
+        for (value, probability) in [(0.0, 1.0 - errors[test]), (1.0, errors[test])] {
             history.push((solution, test, value));
-            expected += chance * urns.best_output(&history);
+            expected += probability * urns.best_output(&history);
             history.pop();
         }
         best = best.min(expected);

@@ -179,7 +179,7 @@ def _comparable(record, task):
 
 
 def check(path, task, options, rng):
-    """Whether the file was read. Any exception is a fault."""
+    """Whether the file was read. Any exception is a bug."""
     try:
         if task == "costs":
             return bool(read_utility(path))
@@ -206,7 +206,7 @@ def check(path, task, options, rng):
 
 
 def fuzz(cases, seed, seconds=float("inf")):
-    """Counts by outcome, and the smallest input for each kind of fault."""
+    """Counts by outcome, and the smallest input for each kind of crash."""
     rng, outcomes, problems = random.Random(seed), Counter(), {}
     deadline = time.process_time() + seconds
     with tempfile.TemporaryDirectory() as folder:
@@ -225,7 +225,7 @@ def fuzz(cases, seed, seconds=float("inf")):
                 except InputError:
                     continue
             except Exception as error:
-                outcomes["faults"] += 1
+                outcomes["crashes"] += 1
                 frame = traceback.extract_tb(error.__traceback__)[-1]
                 kind = f"{task}: {error!r:.40} at {Path(frame.filename).name}:{frame.lineno}"
                 if kind not in problems or len(data) < len(problems[kind][0]):
@@ -236,8 +236,8 @@ def fuzz(cases, seed, seconds=float("inf")):
 def main():
     seconds, seed = map(int, [*sys.argv[1:], *["120", "0"][len(sys.argv) - 1 :]])
     outcomes, problems = fuzz(sys.maxsize, seed, seconds)
-    print("| Files | Read | Refused | Faults |\n| --- | --- | --- | --- |")
-    counts = [outcomes.total(), outcomes["read"], outcomes["refused"], outcomes["faults"]]
+    print("| Files | Read | Refused | Crashes |\n| --- | --- | --- | --- |")
+    counts = [outcomes.total(), outcomes["read"], outcomes["refused"], outcomes["crashes"]]
     print("| " + " | ".join(f"{count:,}" for count in counts) + " |")
     for kind, example in problems.items():
         print(f"\n{kind}\n    {example!r}", file=sys.stderr)

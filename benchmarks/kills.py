@@ -190,7 +190,7 @@ def main() -> int:
         __import__(f"labelworth.{module}")
     for module in ("models.gp", "evaluation.quality", "strategies.evsi"):
         __import__(f"labelworth.{module}")
-    print("| Job | Killed while running | Faults |\n| --- | ---: | ---: |", flush=True)
+    print("| Job | Killed while running | Errors |\n| --- | ---: | ---: |", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         prepare(root / "start")

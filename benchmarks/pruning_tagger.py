@@ -34,7 +34,7 @@ def main() -> None:
     )
     truth, moved = list(map(task.class_of, chain(*gold[-TESTED:]))), np.abs(pruned - whole)
     figures = {
-        "Chance moved between tags, mean for a word": moved.sum(axis=1).mean() / 2,
+        "Probability moved between tags, mean for a word": moved.sum(axis=1).mean() / 2,
         "Largest change in any probability": moved.max(),
         "Words whose likeliest tag changes": np.mean(pruned.argmax(axis=1) != whole.argmax(axis=1)),
         "Accuracy, pruned": np.mean(pruned.argmax(axis=1) == truth),

@@ -31,7 +31,7 @@ from labelworth.tasks import make_task
 SENTENCE_ENCODER = DEFAULT_MODELS["text"][0]
 WAYS: list[str] = []
 """The ways to compare, if not all."""
-FAULTS = ("clean", "noise", "skew", "sentinels")
+DEFECTS = ("clean", "noise", "skew", "sentinels")
 
 
 def score(learner: lw.Learner, data: GoldSet) -> float:
@@ -60,17 +60,17 @@ def curve(data: GoldSet, marks: Sequence[int], seed: int, **options: Any) -> lis
     return scores
 
 
-def spoiled(name: str, fault: str, seed: int) -> GoldSet:
-    """A table of protocol C with one fault in its columns of numbers."""
+def spoiled(name: str, defect: str, seed: int) -> GoldSet:
+    """A table of protocol C with one defect in its columns of numbers."""
     data, rng = datasets.classification(name, seed), np.random.default_rng(seed)
     frame = pd.concat([pd.DataFrame(data.items), pd.DataFrame(data.test_items)], ignore_index=True)
     frame = frame.rename(columns=str)
     own = frame.select_dtypes("number").astype(float)
-    if fault == "noise":
+    if defect == "noise":
         frame = frame.join(pd.DataFrame(rng.normal(size=(len(frame), 40))).add_prefix("noise "))
-    elif fault == "skew":
+    elif defect == "skew":
         frame[own.columns] = np.exp(2 * ((own - own.mean()) / own.std()).fillna(0))
-    elif fault == "sentinels":
+    elif defect == "sentinels":
         frame[own.columns] = own.mask(rng.random(own.shape) < 0.01, -9999)
     pool = len(data.gold)
     return replace(data, items=frame[:pool], test_items=frame[pool:], utility=None)
@@ -90,12 +90,12 @@ def tables(cases: Sequence[str], marks: Sequence[int], seeds: Sequence[int]) -> 
     labels, rows = (marks or [200])[-1], []
     for name in cases or ("digits", "satimage", "cancer", "german"):
         rows.append([name])
-        for fault in FAULTS:
-            splits = [(spoiled(name, fault, seed), seed) for seed in seeds]
+        for defect in DEFECTS:
+            splits = [(spoiled(name, defect, seed), seed) for seed in seeds]
             ours = np.mean([100 - curve(data, [labels], seed)[0] for data, seed in splits])
             forest = np.mean([forest_error(data, labels, seed) for data, seed in splits])
             rows[-1].append(f"{ours:.1f} / {forest:.1f} = {ours / forest:.2f}")
-    table(f"Errors at {labels} labels, ours / the forest's", ["Table", *FAULTS], rows)
+    table(f"Errors at {labels} labels, ours / the forest's", ["Table", *DEFECTS], rows)
 
 
 def with_amounts(seed: int) -> GoldSet:

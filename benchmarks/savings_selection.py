@@ -151,7 +151,7 @@ def calibration(names, claims):
         inside, (low, high) = bands == band, percents(BANDS[band : band + 2])
         means = percents([probability[inside].mean(), best[inside].mean()])
         rows.append([f"{low} to {high}", inside.sum(), *means])
-    table(["Leader's chance", "Rankings", "Mean shown", "Was best"], rows)
+    table(["Leader's probability", "Rankings", "Mean shown", "Was best"], rows)
     by_name = held.reshape(len(names), -1).mean(axis=1)
     table(["", *names], [["The leader's 95% interval holds its accuracy", *percents(by_name)]])
 

@@ -32,7 +32,7 @@ RATES = ["item:0.03", "item:0.035", "item:0.04", "word:0.007", "word:0.01"]
 RATES += ["hour:18.50", "hour:21", "hour:16.33"]
 PEOPLE = {f"annotator-{number}": rate for number, rate in enumerate(RATES, 1)}
 SLOWEST = 12
-DEAREST = Fraction(21 * SLOWEST, 3600)
+HIGHEST_PRICE = Fraction(21 * SLOWEST, 3600)
 
 
 def annotate(folder: Path, name: str, labels: int) -> None:
@@ -137,7 +137,7 @@ def audit(folder: Path, budget: Fraction | None) -> dict[str, object]:
         due = Fraction(rate) * {"item": count, "word": words, "hour": seconds / 3600}[unit]
         owed = sum(line.owed for line in lines if line.annotator == name)
         # A kill may fall between saving an item's time and noting it down.
-        unnoted = DEAREST if name == "annotator-6" else 0
+        unnoted = HIGHEST_PRICE if name == "annotator-6" else 0
         wrong_pay += not cents(due) <= owed <= cents(due + unnoted)
     twice = {item for item in answers | held if project.config.needs_two_answers(item)}
     doubled = sum(len(given) > 1 + (item in twice) for item, given in answers.items())
@@ -154,11 +154,13 @@ def audit(folder: Path, budget: Fraction | None) -> dict[str, object]:
         "Items meant for two, and so labelled": sum(len(answers.get(i, ())) == 2 for i in twice),
         "Spent": figures["owed"],
         "Over the budget": cents(Fraction(over)),
-        "Faults: labels lost": lost,
-        "Faults: unintended double assignments": doubled,
-        "Faults: over the budget by more than the items in hand": int(over > len(PEOPLE) * DEAREST),
-        "Faults: statements that differ from the notes": wrong_pay,
-        "Faults found by `check`": len(check(project.path)),
+        "Errors: labels lost": lost,
+        "Errors: unintended double assignments": doubled,
+        "Errors: over the budget by more than the items in hand": int(
+            over > len(PEOPLE) * HIGHEST_PRICE
+        ),
+        "Errors: statements that differ from the notes": wrong_pay,
+        "Errors found by `check`": len(check(project.path)),
     }
 
 
@@ -178,7 +180,7 @@ def main() -> int:
     print(f"| | {' | '.join(results)} |\n| --- | ---: | ---: |")
     for row in next(iter(results.values())):
         print(f"| {row} | {' | '.join(str(column[row]) for column in results.values())} |")
-    return int(any(n for c in results.values() for row, n in c.items() if row.startswith("Faults")))
+    return int(any(n for c in results.values() for row, n in c.items() if row.startswith("Errors")))
 
 
 if __name__ == "__main__":

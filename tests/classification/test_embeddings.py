@@ -38,7 +38,7 @@ def test_new_items_need_a_function_and_a_refusal_loses_nothing():
     assert learner.predict(["item 43", "item 44"]) == CLASSES[3:5].tolist()
 
 
-def test_faulty_vectors_are_refused(tmp_path):
+def test_bad_vectors_are_refused(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}] * 40))
     (tmp_path / "words.npy").write_text("1,2,3")
     for embeddings, message in [

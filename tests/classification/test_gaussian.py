@@ -177,9 +177,9 @@ def test_noise_and_confidence_are_learned_from_the_labels():
         noisy.teach(index, answers[index])
     assert noisy.model.posterior.params.noise >= 5 * clean.model.posterior.params.noise
     for learner, truth in ((clean, DIGITS[:600]), (noisy, answers)):
-        chances = learner.predict_proba()[300:]
-        right = np.mean(chances.argmax(axis=1) == truth[300:])
-        assert chances.max(axis=1).mean() == pytest.approx(right, abs=0.1)
+        probabilities = learner.predict_proba()[300:]
+        right = np.mean(probabilities.argmax(axis=1) == truth[300:])
+        assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.1)
 
 
 def test_the_kernel_scale_is_learned_from_the_labels():

@@ -82,15 +82,17 @@ def test_a_deferred_coupling_gives_the_gains_of_its_matrix(precision):
     scales, own = rng.uniform(1, 3, 250).astype(precision), np.where(rows % 2, rows, -1)
     matrix = pairs.matrix(rows) * scales[:, None]
     matrix[own >= 0, own[own >= 0]] = matrix[:, [4, 7]] = 0
-    chances, mass = rng.dirichlet(np.ones(3), 300), rng.uniform(0.1, 2, 300)
-    kernel = Kernel(chances, np.ones(300), [(1.0, np.eye(3))])
+    probabilities, mass = rng.dirichlet(np.ones(3), 300), rng.uniform(0.1, 2, 300)
+    kernel = Kernel(probabilities, np.ones(300), [(1.0, np.eye(3))])
     deferred = Deferred(pairs.covariance, pairs.sides(rows), scales, own, np.array([4, 7]))
     if precision is np.float32:
-        expected, mass = kernel.logit_gains(chances[rows], matrix), None
+        expected, mass = kernel.logit_gains(probabilities[rows], matrix), None
     else:
-        expected = kernel.count_gains(chances[rows], matrix, mass)
+        expected = kernel.count_gains(probabilities[rows], matrix, mass)
     assert expected.any()
-    np.testing.assert_allclose(kernel.deferred_gains(chances[rows], deferred, None, mass), expected)
+    np.testing.assert_allclose(
+        kernel.deferred_gains(probabilities[rows], deferred, None, mass), expected
+    )
 
 
 def test_points_that_do_not_fit_are_refused():

@@ -109,7 +109,7 @@ def test_categories_numbers_and_gaps_are_learned_together():
     assert learner.predict_proba([{"colour": "unheard of"}]).sum() == pytest.approx(1)
 
 
-def test_columns_are_matched_by_name_and_faults_are_named():
+def test_columns_are_matched_by_name_and_errors_are_named():
     rows, truth = blobs()
     frame = pd.DataFrame(rows * [1, 10, 100], columns=["x", "y", "z"])
     learner = taught(frame, truth)

@@ -70,7 +70,7 @@ def test_texts_that_differ_only_in_a_field_are_different_items():
     assert pickle.loads(pickle.dumps(items)) == items
 
 
-def untidy(fault):
+def untidy(defect):
     rng = np.random.default_rng(0)
     clean = rng.normal(size=(500, 3))
     spoiled = {
@@ -79,12 +79,12 @@ def untidy(fault):
         "sentinels": np.where(rng.random(clean.shape) < 0.02, -9999, clean),
         "outlier": np.vstack([np.full(3, 1e12), clean[1:]]),
     }
-    return spoiled[fault], clean[:, 0] + clean[:, 1]
+    return spoiled[defect], clean[:, 0] + clean[:, 1]
 
 
-@pytest.mark.parametrize("fault", ["noise", "skew", "sentinels", "outlier"])
-def test_untidy_numbers_are_learned(fault):
-    rows, sums = untidy(fault)
+@pytest.mark.parametrize("defect", ["noise", "skew", "sentinels", "outlier"])
+def test_untidy_numbers_are_learned(defect):
+    rows, sums = untidy(defect)
     gold = (sums > 0).astype(int).tolist()
     assert accuracy(taught(rows[:300], "table", [0, 1], gold, 100), rows[300:], gold[300:]) > 0.86
 

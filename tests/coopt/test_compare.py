@@ -112,7 +112,7 @@ def test_the_annotator_is_given_the_comparison(capsys, monkeypatch):
         ("a,b", [], "no rows"),
     ],
 )
-def test_a_file_that_does_not_match_is_refused_at_the_first_fault(capsys, header, rows, message):
+def test_a_file_that_does_not_match_is_refused_at_the_first_error(capsys, header, rows, message):
     write("votes.csv", header, rows)
     assert message in refusal(capsys, "votes.csv")
     assert not Path("p/candidates.json").exists()
@@ -145,7 +145,7 @@ def test_files_functions_and_dropping(capsys):
         ("rules", "MODULE:OBJECT"),
     ],
 )
-def test_faulty_functions(capsys, function, message):
+def test_bad_functions(capsys, function, message):
     Path("rules.py").write_text("broken = lambda t: 1 / 0\nshort = lambda t: ['ham']\nodd = list\n")
     assert message in refusal(capsys, "--function", function)
 

@@ -257,7 +257,7 @@ def test_a_label_is_bought_once_and_survives_a_restart(tmp_path):
     "fault", [ZeroDivisionError("boom"), float("nan"), float("inf"), None, "1"]
 )
 @pytest.mark.parametrize("threads", [0, 4])
-def test_a_faulty_metric_is_named_and_loses_nothing(fault, threads):
+def test_a_bad_metric_is_named_and_loses_nothing(fault, threads):
     metric = Counted(losses(), fault_at=70, fault=fault)
     with ThreadPoolExecutor(4) as pool:
         executor = pool if threads else None

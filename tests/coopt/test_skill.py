@@ -71,7 +71,7 @@ def test_rare_failures_do_not_draw_attention_to_those_who_fail():
     assert {solution for solution, _ in belief.next_round(20, 2, 1, 100, 1.0)} == {0, 1}
 
 
-def test_dear_labels_keep_a_round_on_used_tests():
+def test_expensive_labels_keep_a_round_on_used_tests():
     belief = SkillBelief(3, 100)
     belief.observe([(0, t, float(t > 1)) for t in range(10)] + [(1, 0, 0.0), (1, 1, 0.0)])
     assert any(test >= 10 for _, test in belief.next_round(20, 3, 4, 90, 1.0))

@@ -52,15 +52,15 @@ def test_scores_are_not_biased_by_asking_for_contested_items():
     assert np.equal(candidates["m0"], truth)[list(learner.labelled)].mean() < 0.8
 
 
-def test_with_every_label_the_ranking_is_exact_and_twins_share_their_chance():
+def test_with_every_label_the_ranking_is_exact_and_twins_share_their_probability():
     truth, candidates = field(items=60)
     candidates["twin"] = candidates["m0"]
     costs = np.random.default_rng(0).integers(1, 9, (4, 4)) * (1 - np.eye(4))
     utility = lw.Utility.from_costs(costs, LABELS)
     learner = comparing(candidates, utility=utility)
-    chances = {one.name: one.chance for one in learner.model.standings(utility)}
-    assert chances["twin"] == chances["m0"]
-    assert sum(chances.values()) == pytest.approx(1)
+    probabilities = {one.name: one.chance for one in learner.model.standings(utility)}
+    assert probabilities["twin"] == probabilities["m0"]
+    assert sum(probabilities.values()) == pytest.approx(1)
     buy(learner, truth, 2, size=40)
     assert len(learner.labelled) == 60
     standings = learner.model.standings(utility)

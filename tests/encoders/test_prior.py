@@ -107,7 +107,7 @@ def test_inducing_points_keep_the_prior_mean():
     ("descriptions", "message"),
     [(["a"], "must be a dict"), ({"pink": "a"}, "'pink', not among"), ({"red": 1}, "be a text")],
 )
-def test_faulty_descriptions_are_refused(descriptions, message):
+def test_bad_descriptions_are_refused(descriptions, message):
     with pytest.raises(lw.InputError, match=message):
         taught(MEANT, 0, descriptions=descriptions)
 
@@ -124,8 +124,8 @@ def test_a_text_that_says_nothing_teaches_nothing_of_the_others(model):
     )
     assert min(query.index for query in learner.query(8)) >= len(junk)
     learner.teach(0, 0)
-    chances = learner.predict_proba()[:, 0]
-    assert chances[:3].min() > 0.9 and chances[3:].mean() < 0.7
+    probabilities = learner.predict_proba()[:, 0]
+    assert probabilities[:3].min() > 0.9 and probabilities[3:].mean() < 0.7
     kernel, params, items = learner.model.kernel, learner.model.posterior.params, np.arange(9)
     prior = kernel.covariance(params, kernel.pool, items, items).diagonal()
     assert prior == pytest.approx(kernel.variances(params, kernel.pool)[:9], abs=1e-5)

@@ -80,7 +80,7 @@ def test_a_gain_lies_between_zero_and_perfect_information(kind, seed):
 
 
 @pytest.mark.parametrize("classes", [1, 2, 17])
-def test_doubt_is_the_value_of_perfect_information_under_zero_one_loss(classes):
+def test_error_probability_is_the_value_of_perfect_information_under_zero_one_loss(classes):
     p = np.random.default_rng(classes).dirichlet(np.ones(classes), 5000)
     loss = np.eye(classes) - 1
     expected = [reference.perfect_information(row, loss.tolist()) for row in p.tolist()]
@@ -88,7 +88,7 @@ def test_doubt_is_the_value_of_perfect_information_under_zero_one_loss(classes):
     np.testing.assert_allclose(perfect_information(p, [(1.0, loss)]), expected, atol=1e-12)
 
 
-def test_the_first_faulty_probability_of_a_large_pool_is_named():
+def test_the_first_bad_probability_of_a_large_pool_is_named():
     p = np.full((10_000, 2), 0.5)
     p[[7000, 9000], 1] = np.nan
     with pytest.raises(ValueError, match="entry 14001 "):
@@ -122,7 +122,7 @@ print(kernel.count_gains(p, rng.random((400, 400)), np.ones(400)).tolist())
     assert len(outputs) == 1
 
 
-def test_faulty_arrays_are_refused_by_name():
+def test_bad_arrays_are_refused_by_name():
     p, uses = np.full((3, 2), 0.5), [(1.0, np.eye(2))]
     kernel = Kernel(p, np.ones(3), uses)
     with pytest.raises(ValueError, match="probabilities must be C-contiguous"):

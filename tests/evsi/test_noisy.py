@@ -61,6 +61,6 @@ def test_two_opinions_turn_what_one_cannot_as_the_planner_finds():
     ("confusion", "message"),
     [(np.eye(3), "needs 6"), (np.ones((2, 2)), "must be one"), (-np.eye(2), "not negative")],
 )
-def test_a_faulty_confusion_is_refused(confusion, message):
+def test_a_bad_confusion_is_refused(confusion, message):
     with pytest.raises(ValueError, match=message):
         opinion_gains(np.full((1, 2), 0.5), ZERO_ONE, confusion, 1)

@@ -50,6 +50,6 @@ def test_a_label_that_tells_all_saves_the_whole_risk_and_no_more(loss):
         (BELIEFS[:2], MOVES, "weights holds 3"),
     ],
 )
-def test_faulty_arrays_are_refused(beliefs, moves, message):
+def test_bad_arrays_are_refused(beliefs, moves, message):
     with pytest.raises(ValueError, match=message):
         NumberLoss().kernel.gains(beliefs, WEIGHTS, moves)

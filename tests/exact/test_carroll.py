@@ -66,10 +66,10 @@ def random_cost(random, pool):
     if random.random() < 0.5:
         return lambda items: sum(prices[i] for i in items), floats(list(prices.values()))
 
-    def dearest(items):
+    def highest_price(items):
         return max(prices[item] for item in items) + Fraction(1, 10 * len(items))
 
-    return dearest, dearest
+    return highest_price, highest_price
 
 
 def test_one_label_can_be_worthless_where_two_are_not():

@@ -45,8 +45,8 @@ def test_every_kind_of_search_says_when_it_was_cut_short():
     posterior = exact.Dirichlet(np.ones((20, 3)))
     values = exact.evsi(posterior, look_ahead=9, time_limit=0)
     assert (values.exact, values.horizon, values.value) == (False, 1, exact.evsi(posterior).value)
-    lesson = exact.teaching_set(posterior, [0] * 20, size=9, time_limit=0)
-    assert (lesson.exact, len(lesson.items)) == (False, 1)
+    taught = exact.teaching_set(posterior, [0] * 20, size=9, time_limit=0)
+    assert (taught.exact, len(taught.items)) == (False, 1)
 
 
 def test_progress_reports_ever_larger_budgets():
@@ -133,10 +133,10 @@ def worth(tree, model, history):
     if tree.interaction is None:
         return model.expected_quality(history, tree.output)
     total = 0.0
-    for value, (chance, rest) in tree.branches.items():
+    for value, (probability, rest) in tree.branches.items():
         longer = history.copy()
         longer.add(*tree.interaction, value)
-        total += chance * worth(rest, model, longer)
+        total += probability * worth(rest, model, longer)
     return total
 
 

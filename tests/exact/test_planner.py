@@ -49,10 +49,10 @@ def test_values_and_choices_match_the_reference(draw, seed):
     )
     assert model.open_interactions(history) == popovici.open_interactions(reference, table)
     for solution, test in model.open_interactions(history):
-        chances = dict(reference.outcomes(table, test))
-        assert model.outcomes(history, (solution, test)) == close(chances)
+        probabilities = dict(reference.outcomes(table, test))
+        assert model.outcomes(history, (solution, test)) == close(probabilities)
         if draw is random_classification:
-            assert model.expected_error(history, test) == close(chances.get(1, 0))
+            assert model.expected_error(history, test) == close(probabilities.get(1, 0))
 
     assert plan(model, history, 0).interaction is None
     for budget in range(1, 3 if len(table) > 3 else 4):
@@ -138,8 +138,8 @@ def test_following_the_policy_tree_earns_the_planned_value(draw, seed):
             history, tree.interaction
         )
         return sum(
-            chance * earned(rest, History([*history, (*tree.interaction, value)]))
-            for value, (chance, rest) in tree.branches.items()
+            probability * earned(rest, History([*history, (*tree.interaction, value)]))
+            for value, (probability, rest) in tree.branches.items()
         )
 
     result = plan(model, history, 3)

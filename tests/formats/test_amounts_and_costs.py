@@ -117,6 +117,6 @@ def test_classes_may_be_numbers_and_the_table_may_hold_gains(save):
         ("", "needs the decisions"),
     ],
 )
-def test_a_faulty_cost_table_names_the_fault(save, content, cause):
+def test_a_bad_cost_table_names_the_error(save, content, cause):
     with pytest.raises(InputError, match=cause):
         read_utility(save("costs.csv", content), ["ok", "bad"])

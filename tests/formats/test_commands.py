@@ -326,7 +326,10 @@ def test_predict_writes_the_learners_probabilities_and_decisions(run, save, tick
     run("predict p new.csv -o out.jsonl")
     with lw.open("p") as project:
         texts = ["Refund missing", "Zebra"]
-        chances, decisions = project.learner.predict_proba(texts), project.learner.predict(texts)
+        probabilities, decisions = (
+            project.learner.predict_proba(texts),
+            project.learner.predict(texts),
+        )
     rows = csv_rows("out.csv")
     assert list(rows[0]) == [
         "Body",
@@ -337,10 +340,10 @@ def test_predict_writes_the_learners_probabilities_and_decisions(run, save, tick
         "decision",
     ]
     assert [row["decision"] for row in rows] == decisions
-    assert [float(row["p_hardware"]) for row in rows] == pytest.approx(chances[:, 1])
+    assert [float(row["p_hardware"]) for row in rows] == pytest.approx(probabilities[:, 1])
     first = jsonl_rows("out.jsonl")[0]
     assert (first["Verdict"], first["decision"]) == ("unheard of", decisions[0])
-    assert first["probabilities"]["billing"] == pytest.approx(chances[0, 0])
+    assert first["probabilities"]["billing"] == pytest.approx(probabilities[0, 0])
     run("predict p new.csv -o new.csv", status=2)
 
 

@@ -254,12 +254,12 @@ def test_format_text_overrules_a_refusal(save):
         ("text,label\n,a\n ,b\n", "", "every text in a is empty"),
     ],
 )
-def test_a_doubtful_project_comes_with_a_warning(save, run, content, options, warning):
+def test_an_ambiguous_project_comes_with_a_warning(save, run, content, options, warning):
     said = run(f"init p {save('a', content)} --task text {options}")
     assert any(line.startswith("Warning") and warning in line for line in said.splitlines())
 
 
-def test_a_fault_further_down_does_not_change_the_guess(save, run):
+def test_an_error_further_down_does_not_change_the_guess(save, run):
     said = run(f"init p {save('a.conllu', conllu('1¦a¦_¦X' + chr(10) + '3¦b'))}", status=2)
     assert "line 2: the ID is '3'" in said
     assert "task tagging is a guess" in said

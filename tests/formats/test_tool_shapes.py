@@ -162,7 +162,7 @@ def test_webanno_without_annotations_is_about_words(save):
         ("b.ann", "T1\tPER 0 3\tAna\n", "needs its text"),
     ],
 )
-def test_a_guessed_task_does_not_hide_a_fault(save, run, name, content, cause):
+def test_a_guessed_task_does_not_hide_an_error(save, run, name, content, cause):
     save("a.txt", "Ana left")
     said = run(f"init p {save(name, content)}", status=2)
     assert cause in said
@@ -193,5 +193,5 @@ def test_a_known_format_under_one_of_our_extensions_is_named(save, name, content
         ([{"text": "Hi", "label": 1.5}, {"text": "Ho", "label": 2.0}], "", "--answer number"),
     ],
 )
-def test_a_doubtful_reading_names_the_option(save, run, rows, options, said):
+def test_an_ambiguous_reading_names_the_option(save, run, rows, options, said):
     assert said in run(f"init p {save('a.jsonl', rows)} {options}")

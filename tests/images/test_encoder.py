@@ -152,7 +152,7 @@ def test_a_cluster_is_sent_the_pixels_and_gives_the_same(vision_model, run, clus
 def test_the_default_model_tells_the_demo_s_drawings_apart(hub_model, monkeypatch):
     monkeypatch.delenv("LABELWORTH_EMBEDDINGS")
     hub_model(split_pin(IMAGE_MODELS["image"])[0])
-    gold, chance = demo_images.LABELS * 5, random.Random(1)
-    learner = lw.Learner([demo_images.draw(name, chance) for name in gold], "image", gold[:5])
+    gold, rng = demo_images.LABELS * 5, random.Random(1)
+    learner = lw.Learner([demo_images.draw(name, rng) for name in gold], "image", gold[:5])
     learner.teach_all(dict(enumerate(gold[:5])))
     assert np.mean(np.array(learner.predict()) == gold) >= 0.9

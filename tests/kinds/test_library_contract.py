@@ -93,7 +93,7 @@ def test_every_strategy_ranks_it_or_says_why_not(kind):
 
 
 @pytest.mark.parametrize("label", ["nonsense", ["nonsense"], {"a": 1}, None, float("nan"), True])
-def test_a_faulty_label_is_refused_and_changes_nothing(kind, label):
+def test_a_bad_label_is_refused_and_changes_nothing(kind, label):
     learner, gold = kind.learner(taught=1, count=5)
     with pytest.raises(lw.InputError):
         learner.teach(0, label)

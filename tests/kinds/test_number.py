@@ -41,7 +41,7 @@ def test_the_unit_and_the_origin_of_the_numbers_do_not_matter():
     assert huge.values() == pytest.approx(1e6 * plain.values(), rel=1e-3)
 
 
-def test_a_dear_underestimate_raises_predictions_to_that_quantile():
+def test_a_costly_underestimate_raises_predictions_to_that_quantile():
     learner = taught(utility=lw.NumberLoss("absolute", too_low=9))
     assert np.mean(learner.predict(ROWS[150:]) > NUMBERS[150:]) == pytest.approx(0.9, abs=0.06)
 

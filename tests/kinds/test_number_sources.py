@@ -49,8 +49,8 @@ def test_answers_alone_teach_the_model_of_new_items():
 
 def test_careless_and_generous_workers_are_told_from_the_rest():
     learner, rng = learner_of(crowd=4), np.random.default_rng(1)
-    habits = {"a": (0, 6), "b": (0, 6), "careless": (0, 40), "generous": (20, 6)}
-    said = {name: TRUTH[:200] + rng.normal(*habit, 200) for name, habit in habits.items()}
+    errors = {"a": (0, 6), "b": (0, 6), "careless": (0, 40), "generous": (20, 6)}
+    said = {name: TRUTH[:200] + rng.normal(*error, 200) for name, error in errors.items()}
     for name, answers in said.items():
         for index, answer in enumerate(answers):
             learner.observe(index, answer, "crowd", worker=name)

@@ -21,9 +21,9 @@ def test_none_of_these_is_an_answer_and_order_is_not():
 def test_the_value_is_the_reference_summed_over_labels():
     missing, adding = {"money": 6.0}, {"hurry": 3.0, "family": 0.5}
     learner, _ = TEXTS.learner(8, count=25, utility=lw.LabelCosts(missing, adding), uses=1000)
-    chances, total = learner.predict_proba(), 0
+    probabilities, total = learner.predict_proba(), 0
     for at, name in enumerate(TOPICS):
-        targets = [[1 - p, p] for p in chances[:, at]]
+        targets = [[1 - p, p] for p in probabilities[:, at]]
         shifts = learner.model.coupling(np.array([20 * 3 + at]), np.arange(25) * 3 + at)
         table = [[0, -adding.get(name, 1)], [-missing.get(name, 1), 0]]
         row = shifts.rows(np.array([0]))[0].tolist()
@@ -32,7 +32,7 @@ def test_the_value_is_the_reference_summed_over_labels():
     assert learner.values([20])[0] == pytest.approx(1000 * total, rel=1e-3)
 
 
-def test_each_label_is_given_from_the_chance_that_its_costs_set():
+def test_each_label_is_given_from_the_probability_that_its_costs_set():
     learner, _ = TEXTS.learner(taught=8, utility=lw.LabelCosts({"money": 9}, {"family": 3}))
     given = [[name in label for name in TOPICS] for label in learner.predict()]
     assert np.array_equal(given, learner.predict_proba() > [0.1, 0.5, 0.75])
@@ -47,9 +47,9 @@ def test_a_text_is_paid_by_its_words_once_and_not_for_each_label():
 
 def test_a_name_that_a_text_uses_is_a_hint_and_a_number_is_none():
     texts = ["my refunds are late", "the login page hangs", "hello 1"]
-    chances = lw.Learner(texts, "text", ["refund", "login"], answer="several").predict_proba()
-    assert chances[0, 0] > chances[2, 0]
-    assert chances[1, 1] > chances[0, 1]
+    probabilities = lw.Learner(texts, "text", ["refund", "login"], answer="several").predict_proba()
+    assert probabilities[0, 0] > probabilities[2, 0]
+    assert probabilities[1, 1] > probabilities[0, 1]
     assert not np.ptp(lw.Learner(texts, "text", [0, 1], answer="several").predict_proba())
 
 
@@ -57,16 +57,18 @@ def test_the_shared_regression_finds_the_most_probable_weights():
     rng = np.random.default_rng(0)
     evidence = rng.normal(size=(40, 3, 2))
     applies = 1.0 * (evidence @ [2, -1] + rng.logistic(size=(40, 3)) > 0)
-    usual, doubt, own = np.array([[0.0, 1.0], [2.0, 1.0], [0.5, 1.0]])
+    usual, uncertainty, own = np.array([[0.0, 1.0], [2.0, 1.0], [0.5, 1.0]])
 
     def loss(flat):
         shared, weights = flat[:2], flat[2:].reshape(3, 2)
         logits = (evidence * weights).sum(axis=2)
-        prior = (((weights - shared) / own) ** 2).sum() + (((shared - usual) / doubt) ** 2).sum()
+        prior = (((weights - shared) / own) ** 2).sum() + (
+            ((shared - usual) / uncertainty) ** 2
+        ).sum()
         return (np.logaddexp(0, logits) - applies * logits).sum() + prior / 2
 
     best = minimize(loss, np.zeros(8)).x[2:].reshape(3, 2)
-    assert hierarchical_logistic(evidence, applies, usual, doubt, own) == pytest.approx(
+    assert hierarchical_logistic(evidence, applies, usual, uncertainty, own) == pytest.approx(
         best, abs=0.01
     )
 

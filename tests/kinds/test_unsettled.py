@@ -185,10 +185,10 @@ def test_a_search_is_not_finished_while_decisions_are_open(tmp_path, run, count)
     rows, status = screen("ann")
     assert status["stop"] is status["recall"]["met"] is False
     assert "second opinions" in status["advice"]
-    doubtful = next(row["id"] for row in rows if row["label"] == "out")
-    _, status = screen("bob", [doubtful])
+    disputed = next(row["id"] for row in rows if row["label"] == "out")
+    _, status = screen("bob", [disputed])
     assert status["stop"] is status["recall"]["met"] is False
     assert "1 open dispute." in status["advice"] and "not final" in status["recall"]["report"]
     assert not project.learner.recall_test(0.1)
-    project.learner.teach(int(doubtful), "out")
+    project.learner.teach(int(disputed), "out")
     assert run("status", project.path, "--json")["stop"] is True

@@ -14,12 +14,12 @@ TOPICS = [[f"{topic}{word}" for word in "abcdefgh"] for topic in ("mood", *"pqrs
 
 
 def pool(size=240, every=12):
-    chance = random.Random(0)
+    rng = random.Random(0)
     wanted = [at % every == 0 for at in range(size)]
-    topics = [TOPICS[0] if one else chance.choice(TOPICS[1:]) for one in wanted]
+    topics = [TOPICS[0] if one else rng.choice(TOPICS[1:]) for one in wanted]
     texts = []
     for topic in topics:
-        while (text := " ".join(chance.sample(topic, 4))) in texts:
+        while (text := " ".join(rng.sample(topic, 4))) in texts:
             pass
         texts.append(text)
     return texts, wanted
@@ -125,7 +125,7 @@ def test_p_is_the_product_that_it_is_said_to_be(run, unread, missed):
 
 
 def worst_error(size, wanted, target, alpha):
-    """Exactly: the chance of stopping too soon, under the worst order that is no worse than random.
+    """The exact risk of stopping too soon, under the worst order that is no worse than random.
 
     At each turn the order may draw at random, or bring a wanted item for certain.
     """

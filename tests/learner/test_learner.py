@@ -169,13 +169,13 @@ def test_separate_end_uses_add_their_values():
         ({"look_ahead": 0}, "look_ahead"),
     ],
 )
-def test_faulty_options_are_refused(options, message):
+def test_bad_options_are_refused(options, message):
     items, _, labels = sample("table")
     with pytest.raises(lw.InputError, match=message):
         lw.Learner(items, **{"task": "table", "labels": labels, **options})
 
 
-def test_faulty_labels_are_refused_and_change_nothing():
+def test_bad_labels_are_refused_and_change_nothing():
     learner, items, gold = taught("tagging")
     for index, label, message in [
         (60, gold[0], "no item 60"),

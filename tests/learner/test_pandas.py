@@ -45,15 +45,15 @@ def test_outcomes_probabilities_and_label_costs_are_matched_by_name():
     spam = pd.DataFrame({"loss": [0, 0.2], "fine": [1, 0.8]}, index=LABELS[::-1])
     utility = lw.Utility.from_outcomes([ham, spam], pd.Series({"loss": -5, "fine": 0}), LABELS)
     assert utility == lw.Utility.from_costs(COSTS)
-    chances = pd.DataFrame({"spam": [0.9, 0.1], "ham": [0.1, 0.9]})
-    assert utility.decide(chances).tolist() == [1, 0]
-    assert utility.decide(chances.iloc[0]) == 1
+    probabilities = pd.DataFrame({"spam": [0.9, 0.1], "ham": [0.1, 0.9]})
+    assert utility.decide(probabilities).tolist() == [1, 0]
+    assert utility.decide(probabilities.iloc[0]) == 1
     assert lw.LabelCosts(pd.Series({"a": 3.0})) == lw.LabelCosts({"a": 3})
 
 
 def test_exact_posteriors_match_classes_by_name():
-    chances = pd.DataFrame({"spam": [0.75], "ham": [0.25]})
-    for posterior in (Dirichlet(chances, LABELS), Hypotheses([chances], LABELS)):
+    probabilities = pd.DataFrame({"spam": [0.75], "ham": [0.25]})
+    for posterior in (Dirichlet(probabilities, LABELS), Hypotheses([probabilities], LABELS)):
         assert posterior.predictive().tolist() == [[0.25, 0.75]]
 
 

@@ -16,8 +16,8 @@ def test_costs_are_negated_gains_and_decisions_follow_them():
 
 
 def test_outcomes_are_averaged():
-    chances = [[[1, 0], [0.5, 0.5]], [[0.25, 0.75], [1, 0]]]
-    utility = lw.Utility.from_outcomes(chances, [2, -10], CLASSES)
+    probabilities = [[[1, 0], [0.5, 0.5]], [[0.25, 0.75], [1, 0]]]
+    utility = lw.Utility.from_outcomes(probabilities, [2, -10], CLASSES)
     assert utility.matrix.tolist() == [[2, -4], [-7, 2]]
 
 
@@ -42,7 +42,7 @@ def test_a_mixture_matches_classes_and_decisions_by_name():
         (lambda: lw.TimeModel(0), "not all zero"),
     ],
 )
-def test_faults_are_named(make, message):
+def test_errors_are_named(make, message):
     with pytest.raises(lw.InputError, match=message):
         make()
 
@@ -60,7 +60,7 @@ def test_sampling_in_proportion_keeps_sums_unbiased():
     figures = rng.random(500) * np.sqrt(importance)
     estimates = []
     for _ in range(2000):
-        drawn, chances = sample_in_proportion(importance, 50, rng)
+        drawn, probabilities = sample_in_proportion(importance, 50, rng)
         assert 40 <= len(set(drawn)) == len(drawn) <= 51
-        estimates.append((figures[drawn] / chances).sum())
+        estimates.append((figures[drawn] / probabilities).sum())
     assert np.mean(estimates) == pytest.approx(figures.sum(), rel=0.01)

@@ -164,7 +164,7 @@ class MockServer(ThreadingHTTPServer):
             "prompt_tokens_details": {"cache_write_tokens": sent * self.writes_cache},
         }
         self.billed.append((sent, len(tokens) + thought))
-        chances = [
+        probabilities = [
             {"token": token, "bytes": list(token.encode()), "top_logprobs": []}
             | {"logprob": math.log(SURENESS) if token.isalnum() else 0.0}
             for token in tokens
@@ -173,7 +173,9 @@ class MockServer(ThreadingHTTPServer):
             "index": 0,
             "message": {"role": "assistant", "content": content, "refusal": fault.get("refusal")},
             "finish_reason": fault.get("finish_reason", "stop"),
-            "logprobs": {"content": chances, "refusal": None} if request.get("logprobs") else None,
+            "logprobs": {"content": probabilities, "refusal": None}
+            if request.get("logprobs")
+            else None,
         }
         body = {"id": "chatcmpl-1", "object": "chat.completion", "created": 0, "choices": [choice]}
         body |= {"system_fingerprint": "fp_ollama"} if self.context else {}

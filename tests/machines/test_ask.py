@@ -155,7 +155,7 @@ def test_transient_errors_are_retried_and_cost_nothing(with_model, server, ask):
         ([error(400, "bad field")] * 8, "8 calls in a row", 8),
     ],
 )
-def test_a_lasting_fault_ends_the_run_and_loses_nothing(
+def test_a_lasting_failure_ends_the_run_and_loses_nothing(
     with_model, server, ask, faults, complaint, calls
 ):
     project = with_model(count=12)

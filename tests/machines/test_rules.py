@@ -106,7 +106,7 @@ def test_token_patterns_match_what_spacy_s_do():
         ('["PER"]', "line 2: each line"),
     ],
 )
-def test_a_faulty_pattern_is_refused_with_its_line(tmp_path, line, complaint):
+def test_a_bad_pattern_is_refused_with_its_line(tmp_path, line, complaint):
     (tmp_path / "p.jsonl").write_text("\n" + line)
     with pytest.raises(InputError, match=complaint):
         rules("spans", ["PER"], tmp_path, patterns="p.jsonl")

@@ -84,14 +84,14 @@ def copy_images(found, folder):
 
 
 def records(task, count, labelled=0, seed=0):
-    chance, seen = random.Random(seed), set()
+    rng, seen = random.Random(seed), set()
     for number in range(count):
         name = f"i{seed}-{number}" if seed else f"i{number}"
         if task == "table":
-            fields = {"x": chance.gauss(0, 1), "colour": chance.choice(["red", "blue", None])}
+            fields = {"x": rng.gauss(0, 1), "colour": rng.choice(["red", "blue", None])}
             record = Record(name, f"row {number}", fields=fields)
         elif task in ("text", "image"):
-            record = Record(name, " ".join(chance.sample(chance.choice([HAM, SPAM]), 4)))
+            record = Record(name, " ".join(rng.sample(rng.choice([HAM, SPAM]), 4)))
             record.text += f" n{number}" * (record.text in seen)  # No item is a copy of another.
             if task == "image":
                 record.text += f" {name}.png"
@@ -99,7 +99,7 @@ def records(task, count, labelled=0, seed=0):
         else:
             order = ["DET", "NOUN", "VERB", "DET", "NOUN"]
             for _ in range(20):
-                words = [chance.choice([w for w in TAGS if TAGS[w] == tag]) for tag in order]
+                words = [rng.choice([w for w in TAGS if TAGS[w] == tag]) for tag in order]
                 if " ".join(words) not in seen:
                     break
             starts = [sum(len(word) + 1 for word in words[:at]) for at in range(5)]

@@ -43,7 +43,7 @@ def test_batches_carry_the_audit_blind_and_at_its_share(make, run, tmp_path):
     assert (len(rows), len(blind)) == (60, 6)
     draws = project.store.audits.draws()
     assert {project.entry(each.item).record.id for each in draws} == blind
-    assert all(0 < each.chance < 1 for each in draws)
+    assert all(0 < each.probability < 1 for each in draws)
     (quality,) = run("status", project.path, "--json")["quality"]
     assert (quality["sample"], quality["basis"], quality["note"]) == (6, "audit", "")
     assert 0 <= quality["low"] < quality["estimate"] <= quality["high"] <= 1

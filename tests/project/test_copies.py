@@ -18,8 +18,8 @@ WORDS = [a + b + c for a in "bdfgklmn" for b in "aeiou" for c in "prstvz"]
 
 def texts(count, seed=0):
     """Texts with labels that only memory can predict."""
-    chance = random.Random(seed)
-    return [(" ".join(chance.sample(WORDS, 8)), chance.choice("ab")) for _ in range(count)]
+    rng = random.Random(seed)
+    return [(" ".join(rng.sample(WORDS, 8)), rng.choice("ab")) for _ in range(count)]
 
 
 def shouted(rows):
@@ -150,15 +150,15 @@ def test_conflicting_labels_are_kept_and_named(init, run):
 def test_an_upgrade_and_a_repair_share_the_labels(init, run):
     project = init(texts(3) + blank(shouted(texts(3))))
     before = exported(run, project)
-    for mend in (group_copies, None):
+    for repair in (group_copies, None):
         with sqlite3.connect(project / "labels.sqlite") as database:
             database.execute("DELETE FROM states WHERE origin = 'copy'")
             database.execute("UPDATE tallies SET count = count - 3 WHERE name != 'from_files'")
-            if mend:
+            if repair:
                 database.execute("DELETE FROM copies")
-                mend(database)
+                repair(database)
         database.close()
-        run("check", project, *([] if mend else ["--repair"]))
+        run("check", project, *([] if repair else ["--repair"]))
         assert exported(run, project) == before == before[:3] * 2
 
 

@@ -61,8 +61,10 @@ class EveryRoute(Team):
                 assert found.index not in others | {item for _, item in self.batches}
             elif not isinstance(found, Assignment) and found.reason == "budget":
                 unit, rate = self.pay(who)
-                dearest = rate * {"item": 1, "word": max(self.words), "hour": Fraction(1, 60)}[unit]
-                assert self.model.spent() + dearest > self.budget
+                highest_price = (
+                    rate * {"item": 1, "word": max(self.words), "hour": Fraction(1, 60)}[unit]
+                )
+                assert self.model.spent() + highest_price > self.budget
             self.shows(who, found)
 
     @rule(who=people, item=items, review=st.booleans())

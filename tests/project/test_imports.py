@@ -153,8 +153,8 @@ def test_every_bad_row_is_listed_with_the_nearest_label_and_the_good_can_be_take
     assert project.log.spent() == 0
 
     assert "2 new" in send(project, *rows, options=("--annotator", "bob", "--skip-bad"))
-    mended = [{**row, "label": row["label"] and "spam"} for row in rows[1:-1]]
-    assert "3 new" in send(project, rows[0], *mended)
+    corrected = [{**row, "label": row["label"] and "spam"} for row in rows[1:-1]]
+    assert "3 new" in send(project, rows[0], *corrected)
     assert project.log.spent() == 5
 
 

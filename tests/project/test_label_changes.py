@@ -180,8 +180,8 @@ def test_exceptions_outcomes_and_tags_follow_too(make, run):
     run("labels", few.path, "split", "spam", "a", "b")
     assert stated(few)["utility"] == {"otherwise": 1, "costs": {"ham": {"a": 5, "b": 5}}}
 
-    chances = {a: {b: {"ok" if a == b else "bad": 1} for b in THREE[:2]} for a in THREE[:2]}
-    vague = make(name="q", utility={"outcomes": chances, "values": {"ok": 0, "bad": -2}})
+    probabilities = {a: {b: {"ok" if a == b else "bad": 1} for b in THREE[:2]} for a in THREE[:2]}
+    vague = make(name="q", utility={"outcomes": probabilities, "values": {"ok": 0, "bad": -2}})
     run("labels", vague.path, "split", "spam", "a", "b")
     assert table(vague)["a"] == table(vague)["b"] == {"ham": 2, "spam": 0}
 

@@ -280,14 +280,14 @@ KILLED = """
 import os, sys
 from labelworth.cli import main
 from labelworth.project import config, label_changes
-replace_text = config.replace_text
+write_texts = config.write_texts
 def write_and_die(*arguments):
-    replace_text(*arguments)
+    write_texts(*arguments)
     os._exit(9)
 if sys.argv[2] == "before the commit":
     label_changes.LabelEditor._summary = lambda *_: os._exit(9)
 else:
-    config.replace_text = write_and_die if "after" in sys.argv[2] else lambda *_: os._exit(9)
+    config.write_texts = write_and_die if "after" in sys.argv[2] else lambda *_: os._exit(9)
 main(["labels", sys.argv[1], "rename", "spam", "junk"])
 """
 

@@ -40,7 +40,7 @@ def test_the_learner_follows_others_work_and_may_overrule_it(make, bench):
 
 
 @pytest.mark.parametrize(("index", "wrong"), [(0, "eggs"), (30, "ham"), (-1, "ham"), (0, None)])
-def test_a_faulty_label_is_not_saved(make, index, wrong):
+def test_a_bad_label_is_not_saved(make, index, wrong):
     project = make()
     with pytest.raises(InputError):
         project.learner.teach(index, wrong)

@@ -147,6 +147,6 @@ def test_a_search_from_known_items_starts_with_the_likeliest():
     learner = lw.Learner(TEXTS, "text", ["out", "in"], goal="find", wanted="in")
     for index in [at for at, wanted in enumerate(WANTED) if wanted][:3]:
         learner.teach(index, "in")
-    chances = learner.predict_proba()[:, 1]
-    likeliest = sorted(p for at, p in enumerate(chances) if at not in learner.labelled)[::-1]
+    probabilities = learner.predict_proba()[:, 1]
+    likeliest = sorted(p for at, p in enumerate(probabilities) if at not in learner.labelled)[::-1]
     assert [query.score for query in learner.query(10)] == pytest.approx(likeliest[:10])

@@ -113,4 +113,6 @@ def test_audit_answers_without_a_stored_draw_become_uniform_draws(tmp_path):
             if event.kind == "label" and event.event not in undone:
                 unlabelled.discard(event.item)
         assert len(expected) > 1
-        assert [(x.item, x.chance) for x in project.store.audits.draws()] == [*expected.items()]
+        assert [(x.item, x.probability) for x in project.store.audits.draws()] == [
+            *expected.items()
+        ]

@@ -73,8 +73,8 @@ def test_several_end_uses(stated, form, build):
         otherwise = 1
         costs.spam.ham = 9
     """).learner
-    dear = lw.Utility.from_costs([[0, 1], [9, 0]], CLASSES)
-    uses = [(0.75, lw.Utility.zero_one(CLASSES)), (0.25, dear)]
+    costly = lw.Utility.from_costs([[0, 1], [9, 0]], CLASSES)
+    uses = [(0.75, lw.Utility.zero_one(CLASSES)), (0.25, costly)]
     assert learner.utility == getattr(lw.Utility, build)(uses)
 
 
@@ -146,7 +146,7 @@ def test_status_measures_quality_on_a_test_file(stated, run):
         ("[targets]", "name a `file`"),
     ],
 )
-def test_a_faulty_setting_is_named(stated, lines, complaint):
+def test_a_bad_setting_is_named(stated, lines, complaint):
     with pytest.raises(InputError, match=f"project.toml: .*{complaint}"):
         stated(lines)
 

@@ -27,12 +27,12 @@ def write(path, rows):
 
 def votes(count=80):
     """Rows with the answers of two careful workers and a careless one, and the true labels."""
-    chance, rows, true = random.Random(0), [], []
+    rng, rows, true = random.Random(0), [], []
     for record in records("text", count):
         true.append(truth("text", record))
         wrong = "ham" if true[-1] == "spam" else "spam"
         odds = {"ann": 0.92, "bob": 0.88, "cy": 0.5}
-        said = {who: true[-1] if chance.random() < p else wrong for who, p in odds.items()}
+        said = {who: true[-1] if rng.random() < p else wrong for who, p in odds.items()}
         rows.append({"id": record.id, "text": record.text, **said})
     return rows, true
 
@@ -247,7 +247,7 @@ def test_a_trusted_file_s_contradiction_is_a_dispute(tmp_path, bench):
         ({"annotators": LLM}, "cannot be called"),
     ],
 )
-def test_a_faulty_source_is_refused_by_name(sources, complaint):
+def test_a_bad_source_is_refused_by_name(sources, complaint):
     with pytest.raises(InputError, match=complaint) as raised:
         check_settings({"task": "text", "labels": ["a", "b"], "sources": sources}, "here")
     assert "sk-made-up" not in str(raised.value)
@@ -263,7 +263,7 @@ def test_one_workers_column_at_a_time_is_that_workers(make, run, tmp_path):
     assert [x["annotator"] for x in run("pay", project.path, "--json")] == ["ann", "bob"]
 
 
-def test_a_machine_is_given_no_token_batch_or_sitting(make, run, bench, tmp_path):
+def test_a_machine_is_given_no_token_batch_or_session(make, run, bench, tmp_path):
     project = make(sources={"gpt": LLM})
     assert "is a machine" in run("invite", project.path, "GPT", status=2)
     batch = ("next", project.path, "--annotator", "gpt", "-o", tmp_path / "b.csv")

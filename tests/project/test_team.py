@@ -215,7 +215,7 @@ def test_a_batch_keeps_to_the_budget_and_can_be_given_back(make, run, tmp_path):
         ({"text": "from another project"}, "belongs to this project"),
     ],
 )
-def test_one_faulty_answer_stops_the_whole_import(make, run, tmp_path, fault, complaint):
+def test_one_bad_answer_stops_the_whole_import(make, run, tmp_path, fault, complaint):
     project, path = make(pay="hour:18"), tmp_path / "answers.jsonl"
     good = {"id": "i0", "label": "ham", "seconds": 3, "annotator": "bob"}
     path.write_text(json.dumps(good) + "\n" + json.dumps({**good, "id": "i1", **fault}))
@@ -234,21 +234,21 @@ def test_importing_an_export_pays_for_nothing(make, bench, run, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_work_by_three_people_keeps_the_books_straight(make, bench, seed):
-    chance = random.Random(seed)
-    unit = chance.choice(["item", "word"])
+def test_random_work_by_three_people_keeps_the_ledger_right(make, bench, seed):
+    rng = random.Random(seed)
+    unit = rng.choice(["item", "word"])
     project = make("spans", count=12, labelled=2, double=0.5, unit=unit, pay="word:1")
     team = [bench(project, name) for name in ("ann", "bob", "cy")]
     for _ in range(150):
-        one = chance.choice(team)
-        action = chance.choice(["submit"] * 4 + ["undo", "undo", "skip", "flag", "revisit"])
+        one = rng.choice(team)
+        action = rng.choice(["submit"] * 4 + ["undo", "undo", "skip", "flag", "revisit"])
         if action == "undo":
             with suppress(LabelworthError):
                 one.undo()
         elif action == "revisit":
-            one.revisit(chance.choice(one.browse()).index, review=chance.random() < 0.5)
+            one.revisit(rng.choice(one.browse()).index, review=rng.random() < 0.5)
         elif hasattr(take(one), "id"):
-            tags = chance.choices(project.settings.classes, k=5)
+            tags = rng.choices(project.settings.classes, k=5)
             one.submit(tags) if action == "submit" else getattr(one, action)()
         assert one.notice is None
     states = [project.log.state(index) for index in range(12)]

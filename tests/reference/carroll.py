@@ -16,8 +16,10 @@ class Hypotheses:
     noise: list  # [true class][class given]
 
     def likelihood(self, hypothesis, item, given):
-        chances = self.probabilities[hypothesis][item]
-        return sum(chance * self.noise[true][given] for true, chance in enumerate(chances))
+        probabilities = self.probabilities[hypothesis][item]
+        return sum(
+            probability * self.noise[true][given] for true, probability in enumerate(probabilities)
+        )
 
     def weights(self, labels):
         """Eq. 2."""
@@ -66,9 +68,12 @@ class Problem:
 
     def expected_utilities(self, labels, item, utility):
         """Eq. 4."""
-        chances = self.posterior.predictive(labels, item)
+        probabilities = self.posterior.predictive(labels, item)
         return [
-            sum(chance * row[decision] for chance, row in zip(chances, utility, strict=True))
+            sum(
+                probability * row[decision]
+                for probability, row in zip(probabilities, utility, strict=True)
+            )
             for decision in range(len(utility[0]))
         ]
 
@@ -76,17 +81,17 @@ class Problem:
         """Eq. 7."""
         total = 0
         for weight, utility in self.end_uses:
-            for item, chance in self.targets.items():
+            for item, probability in self.targets.items():
                 after = max(self.expected_utilities(labels, item, utility))
                 before = max(self.expected_utilities((), item, utility))
-                total += weight * chance * (after - before)
+                total += weight * probability * (after - before)
         return self.uses * total
 
     def evsi(self, item, look_ahead, pool, cost, repeats=True, may_stop=False, labels=()):
         """Eq. 8."""
         total = 0
-        for given, chance in enumerate(self.posterior.answers(labels, item)):
-            if chance == 0:
+        for given, probability in enumerate(self.posterior.answers(labels, item)):
+            if probability == 0:
                 continue
             more = (*labels, (item, given))
             bought = sorted(labelled for labelled, _ in more)
@@ -97,17 +102,19 @@ class Problem:
             ]
             if may_stop or not options:
                 options.append(self.voi(more) - cost(bought))
-            total += chance * max(options)
+            total += probability * max(options)
         return total
 
     def true_utility(self, labels, truth):
         """What the learner's decisions are really worth; it breaks ties at random."""
         total = 0
         for weight, utility in self.end_uses:
-            for item, chance in self.targets.items():
+            for item, probability in self.targets.items():
                 expected = self.expected_utilities(labels, item, utility)
                 tied = [d for d, value in enumerate(expected) if value == max(expected)]
-                total += weight * chance * sum(utility[truth[item]][d] for d in tied) / len(tied)
+                total += (
+                    weight * probability * sum(utility[truth[item]][d] for d in tied) / len(tied)
+                )
         return self.uses * total
 
     def teaching_values(self, truth, size, pool, cost):

@@ -13,12 +13,12 @@ def best_expected(weights, utility):
 
 
 def perfect_information(p, utility):
-    knowing = sum(chance * max(row) for chance, row in zip(p, utility, strict=True))
+    knowing = sum(probability * max(row) for probability, row in zip(p, utility, strict=True))
     return knowing - best_expected(p, utility)
 
 
 def joint(p, q, a):
-    """J[y][j]: the chance that the candidate's label is y and the target's class is j."""
+    """J[y][j]: the probability that the candidate's label is y and the target's class is j."""
     classes = range(len(p))
     table = []
     for y in classes:
@@ -33,7 +33,7 @@ def logit_gain(p, q, a, utility):
 
 
 def answer_gain(p, q, a, confusion, utility):
-    """The gain from a source that answers s, for the label y, with the chance confusion[y][s]."""
+    """The gain from a source that answers s, for the label y, with probability confusion[y][s]."""
     table, classes = joint(p, q, a), range(len(p))
     heard = [
         [sum(confusion[y][s] * table[y][j] for y in classes) for j in classes]
@@ -46,16 +46,18 @@ def opinion_gain(p, confusion, count, utility):
     """What that many answers about an item add to the decision on it, over every run of them."""
     after = 0
     for run in product(range(len(confusion[0])), repeat=count):
-        weights = [chance * prod(confusion[y][s] for s in run) for y, chance in enumerate(p)]
+        weights = [
+            probability * prod(confusion[y][s] for s in run) for y, probability in enumerate(p)
+        ]
         after += best_expected(weights, utility)
     return after - best_expected(p, utility)
 
 
 def count_gain(p, q, added, mass, utility):
     after = 0
-    for y, chance in enumerate(q):
+    for y, probability in enumerate(q):
         counts = [share * mass + added * (j == y) for j, share in enumerate(p)]
-        after += chance * best_expected([count / sum(counts) for count in counts], utility)
+        after += probability * best_expected([count / sum(counts) for count in counts], utility)
     return after - best_expected(p, utility)
 
 

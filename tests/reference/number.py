@@ -7,19 +7,19 @@ STANDARD = NormalDist()
 
 
 def normal_grid(count):
-    """Points of a standard normal, each with its chance."""
+    """Points of a standard normal, each with its probability."""
     points = [16 * (at + 0.5) / count - 8 for at in range(count)]
     return [(z, STANDARD.pdf(z) * 16 / count) for z in points]
 
 
 def best_estimate(mean, deviation, power, too_high, too_low):
     """The estimate of least expected loss, and that loss, by ternary search."""
-    truths = [(mean + deviation * z, chance) for z, chance in normal_grid(2000)]
+    truths = [(mean + deviation * z, p) for z, p in normal_grid(2000)]
 
     def expected(estimate):
         return sum(
-            chance * (too_high if estimate > truth else too_low) * abs(estimate - truth) ** power
-            for truth, chance in truths
+            p * (too_high if estimate > truth else too_low) * abs(estimate - truth) ** power
+            for truth, p in truths
         )
 
     low, high = mean - 5 * deviation, mean + 5 * deviation
@@ -42,7 +42,5 @@ def gain(mean, deviation, move, loss, too_high, too_low):
     left = sqrt(deviation**2 - move**2)
     # Only a threshold's risk depends on where the mean ends up.
     outcomes = [(0, 1)] if loss in ("squared", "absolute") else normal_grid(2000)
-    after = sum(
-        chance * risk(mean + move * z, left, loss, too_high, too_low) for z, chance in outcomes
-    )
+    after = sum(p * risk(mean + move * z, left, loss, too_high, too_low) for z, p in outcomes)
     return risk(mean, deviation, loss, too_high, too_low) - after

@@ -53,7 +53,11 @@ class Classification:
 
     def outcomes(self, table, test):
         error = self.expected_error(table, test)
-        return [(value, chance) for value, chance in [(0, 1 - error), (1, error)] if chance]
+        return [
+            (value, probability)
+            for value, probability in [(0, 1 - error), (1, error)]
+            if probability
+        ]
 
     def expected_quality(self, table, row):
         total = (self.inputs - self.tests) * Fraction(self.classes - 1, self.classes)
@@ -101,8 +105,9 @@ def extended(model, table, solution, test, value):
 def interaction_values(model, table, budget):
     return {
         (solution, test): sum(
-            chance * optimal_value(model, extended(model, table, solution, test, value), budget - 1)
-            for value, chance in model.outcomes(table, test)
+            probability
+            * optimal_value(model, extended(model, table, solution, test, value), budget - 1)
+            for value, probability in model.outcomes(table, test)
         )
         for solution, test in open_interactions(model, table)
     }
@@ -128,9 +133,11 @@ def policy_value(model, table, budget, policy):
     if budget == 0 or not open_interactions(model, table):
         return optimal_value(model, table, 0)
     return sum(
-        share * chance * policy_value(model, extended(model, table, s, t, v), budget - 1, policy)
+        share
+        * probability
+        * policy_value(model, extended(model, table, s, t, v), budget - 1, policy)
         for (s, t), share in policy(model, table).items()
-        for v, chance in model.outcomes(table, t)
+        for v, probability in model.outcomes(table, t)
     )
 
 

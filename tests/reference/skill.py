@@ -50,21 +50,21 @@ def pass_fail(history, solutions, tests, sweeps):
         weights = shares.copy()
         for line, row in zip(lines, rows, strict=True):
             if test in row:
-                chances = sigmoid(line @ design)
-                weights *= chances if row[test] else 1 - chances
+                probabilities = sigmoid(line @ design)
+                weights *= probabilities if row[test] else 1 - probabilities
         return weights / weights.sum()
 
     for _ in range(sweeps):
         eases = [posterior(test) for test in range(used)]
         prior = np.diag([1 / skills[1], 1 / 0.15**2])
         for solution, row in enumerate(rows):
-            chances = sigmoid(lines[solution] @ design)
+            probabilities = sigmoid(lines[solution] @ design)
             gradient = prior @ (np.array([skills[0], 1.0]) - lines[solution])
             complete, hidden = np.zeros((2, 2)), np.zeros((2, 2))
             for test, value in row.items():
-                scores = (value - chances) * design
+                scores = (value - probabilities) * design
                 gradient += scores @ eases[test]
-                complete += (design * eases[test] * chances * (1 - chances)) @ design.T
+                complete += (design * eases[test] * probabilities * (1 - probabilities)) @ design.T
                 hidden += np.cov(scores, aweights=eases[test], ddof=0)
             observed = complete - hidden
             observed[0, 0], observed[1, 1] = max(observed[0, 0], 0), max(observed[1, 1], 0)
@@ -80,21 +80,25 @@ def pass_fail(history, solutions, tests, sweeps):
     eases = [posterior(test) for test in range(used)]
     fit, unused = Fit([], [], [], [], [], []), tests - used
     for line, covariance, row in zip(lines, covariances, rows, strict=True):
-        doubt = np.diag(design.T @ covariance @ design)
-        chances = sigmoid(line @ design / np.sqrt(1 + math.pi / 8 * doubt))
-        spreads = chances * (1 - chances)
+        uncertainty = np.diag(design.T @ covariance @ design)
+        probabilities = sigmoid(line @ design / np.sqrt(1 + math.pi / 8 * uncertainty))
+        spreads = probabilities * (1 - probabilities)
         mean, noise, gradient = sum(row.values()), 0.0, np.zeros(2)
         for test in set(range(tests)) - set(row):
             ease = eases[test] if test < used else shares
-            mean += ease @ chances
-            noise += ease @ chances * (1 - ease @ chances) if test < used else ease @ spreads
+            mean += ease @ probabilities
+            noise += (
+                ease @ probabilities * (1 - ease @ probabilities) if test < used else ease @ spreads
+            )
             gradient += design @ (ease * spreads)
-        between = shares @ chances**2 - (shares @ chances) ** 2
+        between = shares @ probabilities**2 - (shares @ probabilities) ** 2
         fit.means.append(mean)
         fit.noises.append(noise)
         fit.skill_variances.append(gradient @ covariance @ gradient)
         fit.shared_variances.append(unused * between * (1 + unused / used))
-        fit.information.append([q @ chances * (1 - q @ chances) for q in [*eases, shares]])
+        fit.information.append(
+            [q @ probabilities * (1 - q @ probabilities) for q in [*eases, shares]]
+        )
         fit.ranges.append((sum(row.values()), sum(row.values()) + tests - len(row)))
     return fit
 
@@ -125,8 +129,12 @@ def graded(history, solutions, tests, sweeps):
         centre, variance = population([ease(test) for test in range(used)], 1.0, 1)
         lines = [np.array([a + b * centre, b * math.sqrt(variance)]) for a, b in lines]
         posteriors = list(zip(lines, covariances, strict=True))
-        skills = population([(line[0], doubt[0, 0]) for line, doubt in posteriors], 1.0, 1)
-        slopes = population([(line[1], doubt[1, 1]) for line, doubt in posteriors], 0.1, 1)
+        skills = population(
+            [(line[0], uncertainty[0, 0]) for line, uncertainty in posteriors], 1.0, 1
+        )
+        slopes = population(
+            [(line[1], uncertainty[1, 1]) for line, uncertainty in posteriors], 0.1, 1
+        )
         prior, residuals = np.diag([1 / skills[1], 1 / slopes[1]]), []
         for solution, row in enumerate(rows):
             others = np.array([ease(test, without=solution) for test in row])
@@ -148,10 +156,12 @@ def graded(history, solutions, tests, sweeps):
         unseen = [eases[t] if t < used else (0.0, 0.0) for t in range(tests) if t not in row]
         gradient = np.array([len(unseen), sum(centre for centre, _ in unseen)])
         fit.means.append(tests * origin + unit * (sum(row.values()) + gradient @ line))
-        fit.noises.append(unit**2 * sum(noise + line[1] ** 2 * doubt for _, doubt in unseen))
+        fit.noises.append(
+            unit**2 * sum(noise + line[1] ** 2 * uncertainty for _, uncertainty in unseen)
+        )
         fit.skill_variances.append(unit**2 * gradient @ covariance @ gradient)
         fit.shared_variances.append(unit**2 * unused * line[1] ** 2 * (1 + unused / used))
-        spreads = [noise + line[1] ** 2 * doubt for _, doubt in [*eases, (0.0, 1.0)]]
+        spreads = [noise + line[1] ** 2 * uncertainty for _, uncertainty in [*eases, (0.0, 1.0)]]
         fit.information.append([unit**2 * noise**2 / spread for spread in spreads])
         fit.ranges.append(None)
     return fit

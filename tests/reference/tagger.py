@@ -19,7 +19,7 @@ def best_path(scores, follows, opens):
     return max(paths, key=lambda tags: sum(row[tag] for row, tag in zip(scores, tags, strict=True)))
 
 
-def chances(sentence, weights, follows, opens, known=None, likelihoods=None):
+def sequence_probabilities(sentence, weights, follows, opens, known=None, likelihoods=None):
     """The probability of each sequence that agrees with the known tags, given noisy answers.
 
     A sentence holds, for each word, its features with their values. `weights` has the keys
@@ -43,8 +43,10 @@ def fired(sentence, tags):
 
 def marginals(sentence, weights, follows, opens, known=None):
     table = np.zeros((len(sentence), len(opens)))
-    for tags, chance in chances(sentence, weights, follows, opens, known).items():
-        table[range(len(tags)), tags] += chance
+    for tags, probability in sequence_probabilities(
+        sentence, weights, follows, opens, known
+    ).items():
+        table[range(len(tags)), tags] += probability
     return table
 
 
@@ -88,9 +90,11 @@ def most_probable_weights(examples, prior, follows, opens, steps=400):
             gradient[key] -= weight / prior(key[0])
         for sentence, *answers in examples:
             for sign, given in ((1, answers), (-1, ())):
-                for tags, chance in chances(sentence, weights, follows, opens, *given).items():
+                for tags, probability in sequence_probabilities(
+                    sentence, weights, follows, opens, *given
+                ).items():
                     for key, value in fired(sentence, tags):
-                        gradient[key] += sign * chance * value
+                        gradient[key] += sign * probability * value
         for key, slope in gradient.items():
             weights[key] += 0.08 * slope
     return weights

@@ -58,11 +58,11 @@ def main():
             learner.save_model(Path(scratch, name))
             kept.write(Path(scratch, name), name)
             model = lw.load_model(Path(scratch, name), vectors if "encoded" in name else None)
-            chances = np.vstack(model.predict_proba(items)).tolist()
+            probabilities = np.vstack(model.predict_proba(items)).tolist()
             decisions = model.predict(items)
             if kind.task == "image":
                 items = [{"base64": base64.b64encode(image.read()).decode()} for image in items]
-            said[name] = {"items": items, "decisions": decisions, "chances": chances}
+            said[name] = {"items": items, "decisions": decisions, "chances": probabilities}
         kept.writestr("predictions.json", json.dumps(said))
 
 

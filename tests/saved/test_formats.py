@@ -26,8 +26,8 @@ def test_models_of_every_version_predict_what_they_did(fixture, tmp_path):
         model = lw.load_model(tmp_path / name, vectors if "encoded" in name else None)
         if name.startswith("image"):
             said["items"] = [base64.b64decode(item["base64"]) for item in said["items"]]
-        chances = np.vstack(model.predict_proba(said["items"]))
-        np.testing.assert_allclose(chances, said["chances"], atol=1e-4, err_msg=name)
+        probabilities = np.vstack(model.predict_proba(said["items"]))
+        np.testing.assert_allclose(probabilities, said["chances"], atol=1e-4, err_msg=name)
         decisions = said["decisions"]
         close = pytest.approx(decisions, abs=1e-4) if "number" in name else decisions
         assert model.predict(said["items"]) == close, name

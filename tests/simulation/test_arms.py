@@ -34,17 +34,17 @@ def test_each_strategy_runs_with_each_model_against_its_own_random():
     items, gold, _ = sample("table")
     result = lw.simulate(
         *(items, gold, "table"),
-        strategies={"mine": least_sure, "theirs": "uncertainty", "chance": "random"},
+        strategies={"mine": least_sure, "theirs": "uncertainty", "drawn": "random"},
         model={"gp": None, "windows": "parzen"},
         **QUICK,
     )
     found = {(o.strategy, o.model): o for o in result.comparisons[0].outcomes}
     assert len(found) == 6
     for model in ("gp", "windows"):
-        mine, theirs, chance = (found[name, model] for name in ("mine", "theirs", "chance"))
+        mine, theirs, drawn = (found[name, model] for name in ("mine", "theirs", "drawn"))
         assert mine.curve == theirs.curve
-        assert chance.versus_random is None
-        assert mine.versus_random.estimate == pytest.approx(mine.final[0] - chance.final[0])
+        assert drawn.versus_random is None
+        assert mine.versus_random.estimate == pytest.approx(mine.final[0] - drawn.final[0])
     alone = lw.simulate(items, gold, "table", strategies=least_sure, model="parzen", **QUICK)
     (outcome,) = alone.comparisons[0].outcomes
     assert (outcome.name, outcome.curve) == ("least_sure", found["mine", "windows"].curve)
@@ -62,7 +62,7 @@ def test_each_strategy_runs_with_each_model_against_its_own_random():
         ({"model": {"a": "gaussian", "b": "forest"}}, "no model 'forest'"),
     ],
 )
-def test_faulty_entrants_are_refused(options, message):
+def test_bad_entrants_are_refused(options, message):
     with pytest.raises(lw.InputError, match=message):
         lw.simulate(*sample("table")[:2], "table", **options)
 

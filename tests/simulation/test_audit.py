@@ -17,18 +17,18 @@ TASK = make_task("table", ["a", "b"])
 
 
 class Pool:
-    """Items whose true chance of "b" is `bend` of the one that the model states."""
+    """Items whose true probability of "b" is `bend` of the one that the model states."""
 
-    def __init__(self, size=1500, bend=lambda chance: chance):
+    def __init__(self, size=1500, bend=lambda probability: probability):
         rng = np.random.default_rng(0)
-        chance = rng.beta(0.25, 0.5, size)
-        self.truth = (rng.random(size) < bend(chance)).astype(np.int64)
-        stated = np.column_stack([1 - chance, chance])
+        probability = rng.beta(0.25, 0.5, size)
+        self.truth = (rng.random(size) < bend(probability)).astype(np.int64)
+        stated = np.column_stack([1 - probability, probability])
         self.predictions = MetricTerms(TASK, TASK.align(None), stated, np.arange(size + 1), 0)
         self.weights = draw_weights(
             TASK, stated, self.predictions.offsets, np.ones(size, dtype=bool)
         )
-        said, true = chance > 0.5, self.truth == 1
+        said, true = probability > 0.5, self.truth == 1
         self.right = said == true
         self.true = {
             "accuracy": self.right.mean(),
@@ -46,11 +46,11 @@ class Pool:
         return Estimator(self.predictions, Sample(draws, np.full(len(self.truth), NEVER)), truths)
 
 
-def overconfident(chance):
-    return 0.05 + 0.9 * chance
+def overconfident(probability):
+    return 0.05 + 0.9 * probability
 
 
-@pytest.mark.parametrize("bend", [lambda chance: chance, overconfident])
+@pytest.mark.parametrize("bend", [lambda probability: probability, overconfident])
 def test_estimates_are_unbiased_and_intervals_hold(bend):
     pool = Pool(bend=bend)
     audits = [pool.estimator(pool.draws(100, seed)) for seed in range(250)]
@@ -66,33 +66,33 @@ def test_estimates_are_unbiased_and_intervals_hold(bend):
 def test_the_weights_are_exactly_unbiased_while_items_are_labelled_and_added():
     """Every way of making three draws, between which a strategy labels an item and one is added."""
     figures, mean = np.array([3.0, -1, 4, 1, 5, 9, 2]), 0.0
-    pools, leanings = [6, 7, 7], np.array([[1, 2, 3, 4, 5, 6, 7], [7, 1, 1, 2, 9, 3, 4], [1] * 7])
+    pools, sizes = [6, 7, 7], np.array([[1, 2, 3, 4, 5, 6, 7], [7, 1, 1, 2, 9, 3, 4], [1] * 7])
     for items in itertools.permutations(range(7), 3):
-        labelled_after, draws, chance = np.full(7, NEVER), [], 1.0
+        labelled_after, draws, probability = np.full(7, NEVER), [], 1.0
         for step, item in enumerate(items):
             frame = [i for i in range(pools[step]) if i not in items[:step]]
             if step == 1:  # The strategy's choice depends on what was drawn.
                 labelled_after[frame[items[0] % 2]] = 1
             frame = [i for i in frame if labelled_after[i] > step]
-            own = leanings[step, item] / leanings[step, frame].sum() * (item in frame)
+            own = sizes[step, item] / sizes[step, frame].sum() * (item in frame)
             draws.append(Draw(item, own, 1, pools[step]))
-            chance *= own
-        if chance:
+            probability *= own
+        if probability:
             sample = Sample(draws, labelled_after)
             known = np.isin(range(7), items) | (labelled_after != NEVER)
             assert not sample.weights[~known].any()
-            mean += chance * (sample.weights @ figures)
+            mean += probability * (sample.weights @ figures)
     assert mean == pytest.approx(figures.sum())
 
 
-def test_a_draw_states_its_true_chance_and_no_item_is_neglected():
+def test_a_draw_states_its_true_probability_and_no_item_is_neglected():
     pool = Pool(size=8)
     firsts = [pool.draws(1, seed)[0] for seed in range(4000)]
     for item in range(8):
-        chances = [each.chance for each in firsts if each.item == item]
-        assert len(chances) / 4000 == pytest.approx(chances[0], abs=0.02)
-        assert chances[0] >= 0.999 * FLOOR / 8
-        assert 1 / chances[0] <= firsts[0].reach * (1 + 1e-9)
+        probabilities = [each.probability for each in firsts if each.item == item]
+        assert len(probabilities) / 4000 == pytest.approx(probabilities[0], abs=0.02)
+        assert probabilities[0] >= 0.999 * FLOOR / 8
+        assert 1 / probabilities[0] <= firsts[0].reach * (1 + 1e-9)
 
 
 def test_the_model_narrows_the_interval():
@@ -117,7 +117,7 @@ def test_only_the_anytime_interval_survives_being_watched():
 
 
 def test_the_anytime_interval_needs_no_trust_in_the_model():
-    pool = Pool(bend=lambda chance: np.where(chance < 0.01, 0.5, chance > 0.5))
+    pool = Pool(bend=lambda probability: np.where(probability < 0.01, 0.5, probability > 0.5))
     found = [pool.estimator(pool.draws(60, seed)).estimate("accuracy", True) for seed in range(60)]
     assert all(f.low <= pool.true["accuracy"] <= f.high for f in found)
 

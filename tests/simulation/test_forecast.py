@@ -31,7 +31,7 @@ def test_a_flat_curve_or_a_small_pool_puts_a_target_out_of_reach():
     assert growth_to(steep, 1e-18, most=1e6).reachable == 0
 
 
-def test_doubt_about_the_level_widens_the_range_as_far_as_it_must():
+def test_uncertainty_about_the_level_widens_the_range_as_far_as_it_must():
     sure, unsure = (growth_to(power_law(EFFORT), 0.14, sd=sd) for sd in (0, 0.5))
     assert unsure.high / unsure.low > max(sure.high / sure.low, 3)
 

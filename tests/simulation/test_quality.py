@@ -15,7 +15,7 @@ def test_the_interval_for_independent_items_is_about_the_binomial_one():
     assert ratio_interval(marks) == pytest.approx((0.85, *exact), abs=0.002)
 
 
-def test_a_faultless_sample_is_not_certainty():
+def test_an_error_free_sample_is_not_certainty():
     assert ratio_interval(np.ones((10, 2))) == pytest.approx((1, 0.025**0.1, 1))
 
 
@@ -64,10 +64,10 @@ class Moody:
     """Always says "a", and is sure of it only with all of its labels."""
 
     def fit(self, items, labels):
-        self.chance = 0.95 if len(labels) == 200 else 0.6
+        self.probability = 0.95 if len(labels) == 200 else 0.6
 
     def predict_proba(self, items):
-        return [[self.chance, 1 - self.chance]] * len(items)
+        return [[self.probability, 1 - self.probability]] * len(items)
 
 
 def test_the_audit_is_not_flattered_where_fewer_labels_make_the_model_less_sure():

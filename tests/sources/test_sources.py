@@ -151,8 +151,8 @@ def test_confidence_is_calibrated_not_believed(reversed_):
         learner.observe(index, answer, "llm", confidence=0.99 if index % 2 != reversed_ else 0.6)
     for index in range(80):
         learner.observe(index, gold[index], "expert")
-    chances = np.array([final.probability for final in learner.final_labels()[80:]])
-    assert chances[1::2].mean() > 0.8 > 0.65 > chances[::2].mean()
+    probabilities = np.array([final.probability for final in learner.final_labels()[80:]])
+    assert probabilities[1::2].mean() > 0.8 > 0.65 > probabilities[::2].mean()
     assert all(query.index % 2 == 0 for query in learner.query(20) if not query.drawn)
     left = learner.errors_left(10)
     assert left.expected == pytest.approx(300 * wrong(learner, gold), rel=0.3)
@@ -261,7 +261,7 @@ def test_a_pool_s_own_labels_need_no_sources():
         ),
     ],
 )
-def test_faulty_input_is_refused_and_changes_nothing(call, message):
+def test_bad_input_is_refused_and_changes_nothing(call, message):
     learner, _ = made(llm=MODEL)
     learner.observe(0, "a", "llm")
     with pytest.raises(lw.InputError, match=message):

@@ -27,7 +27,7 @@ SETTINGS = {
 
 def options(grammar=FREE, **changes):
     follows, opens = grammar
-    return SETTINGS | {"follows": follows, "opens": opens, "leanings": [0] * len(opens)} | changes
+    return SETTINGS | {"follows": follows, "opens": opens, "biases": [0] * len(opens)} | changes
 
 
 def chain(grammar=FREE, sentences=SENTENCES, vectors=(), **changes):
@@ -204,6 +204,6 @@ ONES = np.ones(3, dtype=np.float32)
         (lambda: core.best_paths(np.zeros((2, 3)), np.array([0, 3, 2]), *FREE), "offsets"),
     ],
 )
-def test_faulty_arguments_raise_value_errors(call, message):
+def test_bad_arguments_raise_value_errors(call, message):
     with pytest.raises(ValueError, match=message):
         call()

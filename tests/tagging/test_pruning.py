@@ -69,18 +69,18 @@ def test_a_known_tag_settles_the_blank_before_it_however_unlikely():
 
 
 def test_a_step_counts_the_pairs_after_the_tags_that_are_kept():
-    grammar, leanings = free(100), np.random.default_rng(0).normal(0, 2, size=100)
-    model = chain(grammar, [WORDS[:2]], leanings=leanings.tolist(), epochs=1)
+    grammar, biases = free(100), np.random.default_rng(0).normal(0, 2, size=100)
+    model = chain(grammar, [WORDS[:2]], biases=biases.tolist(), epochs=1)
     model.teach(0, [3, 7])
     model.update()
     step = model.learned()["transitions"]
 
-    chances = np.exp(leanings) / np.exp(leanings).sum()
+    probabilities = np.exp(biases) / np.exp(biases).sum()
     # In training no sway counts as less than one, which is that of links twice as strong.
-    (links,) = reference.pruned_links([leanings] * 2, 2.0 * grammar[0], *grammar, SLACK)
+    (links,) = reference.pruned_links([biases] * 2, 2.0 * grammar[0], *grammar, SLACK)
     kept = links[:, 0] == 2
-    assert 1 - SLACK <= chances[kept].sum() < 1
-    gradient = -np.outer(chances * kept, chances)
+    assert 1 - SLACK <= probabilities[kept].sum() < 1
+    gradient = -np.outer(probabilities * kept, probabilities)
     gradient[3, 7] += 1
     np.testing.assert_allclose(step / step[3, 7], gradient / gradient[3, 7], atol=1e-6)
 
@@ -89,8 +89,8 @@ def test_a_step_counts_the_pairs_after_the_tags_that_are_kept():
 def test_pruned_training_predicts_much_as_whole_training_does(last):
     def learned(count):
         # All but three tags are as good as impossible, so their number does not matter.
-        leanings = [0, 0, 0] + [-30] * (count - 3)
-        model = chain(free(count), leanings=leanings, epochs=500, rate=0.05)
+        biases = [0, 0, 0] + [-30] * (count - 3)
+        model = chain(free(count), biases=biases, epochs=500, rate=0.05)
         for sentence, tags in enumerate([[0, 1, 2], [1, 0], [1, 1, 0], last]):
             model.teach(sentence, tags)
         model.update()

@@ -188,7 +188,7 @@ def test_results_do_not_depend_on_the_number_of_threads():
     "settings",
     [{"priors": {"colour": 1}}, {"priors": {"word": -1}}, {"epochs": 2.5}, {"dropout": np.nan}],
 )
-def test_faulty_settings_are_named(settings):
+def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))[:5]):
         Tagger(**settings)
 
@@ -240,7 +240,7 @@ def prose(count, seed=0):
 @pytest.mark.parametrize(
     "junk", [["="] * 60, [word for n in range(25) for word in (f"user{n}@mail.com", ",")]]
 )
-def test_an_item_that_repeats_one_lesson_is_not_the_first_pick(junk):
+def test_an_item_that_repeats_one_word_is_not_the_first_pick(junk):
     learner = lw.Learner([junk, *prose(60)], "tagging", list("ABCD"), pay=lw.PerHour(18))
     assert 0 not in [query.index for query in learner.query(5)]
 

@@ -119,10 +119,10 @@ async def test_advice_to_stop_shows_and_blocks_nothing(project, annotate, saved)
 
 async def test_the_ranking_of_candidates_follows_the_labels(project, annotate, monkeypatch):
     def standings(workbench):
-        chance = 0.5 + workbench.progress().labelled / 10
+        probability = 0.5 + workbench.progress().labelled / 10
         return [
-            CandidateRank("[b]ig", -0.1, -0.2, 0, chance),
-            CandidateRank("small", -0.2, -0.3, 0, 1 - chance),
+            CandidateRank("[b]ig", -0.1, -0.2, 0, probability),
+            CandidateRank("small", -0.2, -0.3, 0, 1 - probability),
         ]
 
     usual = overview.project_info

@@ -45,19 +45,19 @@ _SHAPES: dict[str, list[tuple[str, str, tuple[float, ...]]]] = {
 LABELS = list(_SHAPES)
 
 
-def draw(label: str, chance: random.Random) -> Image.Image:
+def draw(label: str, rng: random.Random) -> Image.Image:
     """That thing in a landscape, at a random place and size and in random colours."""
 
     def colour(hue: int, spread: int, lightness: int) -> tuple[int, ...]:
-        hue = (hue + chance.randint(-spread, spread)) % 360
-        return ImageColor.getrgb(f"hsl({hue},60%,{lightness + chance.randint(-8, 8)}%)")
+        hue = (hue + rng.randint(-spread, spread)) % 360
+        return ImageColor.getrgb(f"hsl({hue},60%,{lightness + rng.randint(-8, 8)}%)")
 
-    (width, height), horizon = _SIZE, chance.randint(190, 270)
+    (width, height), horizon = _SIZE, rng.randint(190, 270)
     image = Image.new("RGB", (2 * width, 2 * height), colour(200, 25, 75))
     pen = ImageDraw.Draw(image)
     pen.rectangle((0, 2 * horizon, *image.size), colour(205 if label == "boat" else 80, 20, 50))
-    pen.circle((2 * chance.randint(30, width - 30), 2 * chance.randint(30, 90)), 50, "khaki")
-    x, y, scale = chance.randint(170, 310), chance.randint(290, 340), chance.uniform(9, 15)
+    pen.circle((2 * rng.randint(30, width - 30), 2 * rng.randint(30, 90)), 50, "khaki")
+    x, y, scale = rng.randint(170, 310), rng.randint(290, 340), rng.uniform(9, 15)
     own = {"any": colour(0, 180, 50), "green": colour(125, 15, 28), "brown": colour(20, 10, 28)}
     for shape, name, points in _SHAPES[label]:
         placed = [2 * ((y if at % 2 else x) + scale * value) for at, value in enumerate(points)]
@@ -68,6 +68,6 @@ def draw(label: str, chance: random.Random) -> Image.Image:
 def write_drawings(folder: Path, count: int = 150) -> None:
     """Fill a new folder with drawings, under names that say nothing."""
     folder.mkdir()
-    chance = random.Random(0)
+    rng = random.Random(0)
     for number in range(1, count + 1):
-        draw(chance.choice(LABELS), chance).save(folder / f"drawing-{number}.jpg", quality=90)
+        draw(rng.choice(LABELS), rng).save(folder / f"drawing-{number}.jpg", quality=90)

@@ -108,8 +108,8 @@ def _show(project: Project, found: list[Mistake]) -> None:
             text = "…" * bool(start) + " ".join(
                 [*words[start:at], f"[{words[at]}]", *words[at + 1 :]]
             )
-        doubt = f"{mistake.probability:.2f}{'*' * mistake.changed}"
-        rows.append([record.id, doubt, given, likely, shortened(text, 60)])
-    print_table(["id", "doubt", "label", "suggestion", "text"], rows)
+        wrong = f"{mistake.probability:.2f}{'*' * mistake.changed}"
+        rows.append([record.id, wrong, given, likely, shortened(text, 60)])
+    print_table(["id", "p(wrong)", "label", "suggestion", "text"], rows)
     if any(mistake.changed for mistake in found):
         say("* The model overrules this label in `export --final`.")

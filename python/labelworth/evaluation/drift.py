@@ -243,4 +243,4 @@ class PoolProfile(Serializable):
         # Any of the pool's words might have been the one to rise.
         p *= len(known.keys() | map(_hash, counts)) / len(counts)
         found = sorted(zip(p.tolist(), counts, strict=True))[:_WORDS_NAMED]
-        return [word for chance, word in found if chance < _WORD_LEVEL]
+        return [word for p_value, word in found if p_value < _WORD_LEVEL]

@@ -228,16 +228,16 @@ class Estimator:
     def _unlucky(self, expectation: ExpectedTerms, likely: _Fit, more: int) -> _Fit:
         """From one draw's `likely` fit, that for a plausibly high loss after `more` draws.
 
-        The draws favour the items that the model doubts. Errors that it does not foresee lie
+        The draws favour the items that the model is unsure of. Errors that it does not foresee lie
         anywhere, so they add more variance than others.
         """
         loss, done = max(likely.loss, _TINY), self.answered
         variance = likely.upward * _unit_variance(expectation, loss)
-        doubt = (loss * math.expm1(_ASSURANCE * MODEL_LOG_SD) / _ASSURANCE) ** 2
+        loss_variance = (loss * math.expm1(_ASSURANCE * MODEL_LOG_SD) / _ASSURANCE) ** 2
         if done >= _DRAWS_FOR_VARIANCE:
-            doubt = variance / done
+            loss_variance = variance / done
         share = more / (done + more)
-        high = loss + _ASSURANCE * share * math.sqrt(doubt + variance / more)
+        high = loss + _ASSURANCE * share * math.sqrt(loss_variance + variance / more)
         if not expectation.bounded:
             return _Fit(high, likely.downward, likely.upward)
         high = min(high, 1.0)

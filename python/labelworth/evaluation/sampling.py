@@ -27,7 +27,7 @@ class Draw:
     """One item of an audit."""
 
     item: int
-    chance: float
+    probability: float
     """The probability that this draw would select it."""
     reach: float
     """The largest size over probability in the frame, which bounds one draw's weight."""
@@ -70,7 +70,7 @@ def draw(
     left = np.cumsum(totals[order][::-1])[::-1]
     reach = left * np.maximum.accumulate((sizes[items] / each)[::-1])[::-1]
     rows = zip(*(column[:count].tolist() for column in (items, each / left, reach)), strict=True)
-    return [Draw(item, chance, most, len(weights)) for item, chance, most in rows]
+    return [Draw(item, probability, most, len(weights)) for item, probability, most in rows]
 
 
 class Sample:
@@ -90,7 +90,7 @@ class Sample:
         self.covered = _covered(arrived, pools)
         """The sample represents this many items, from the first."""
         self.items = np.array([each.item for each in draws], dtype=np.int64)
-        self.probabilities = np.array([each.chance for each in draws])
+        self.probabilities = np.array([each.probability for each in draws])
         self.max_weights, self.pools = np.array([each.reach for each in draws]), pools
         self.originals = np.arange(len(arrived)) if originals is None else originals
         drawn_at = np.full(len(arrived), NEVER)

@@ -15,9 +15,10 @@ from labelworth.formats.candidates import (
     Prediction,
     read_predictions,
 )
+from labelworth.formats.files import write_texts
 from labelworth.formats.options import ReadOptions
 from labelworth.models.votes.model import Votes
-from labelworth.project.config import ProjectConfig, Service, replace_text
+from labelworth.project.config import ProjectConfig, Service
 from labelworth.project.migrations.candidates import upgrade_candidates
 from labelworth.project.store.relabelling import moved
 from labelworth.tasks import task_type
@@ -94,7 +95,7 @@ class Candidates(Service):
         self._save()
 
     def votes(self) -> Votes:
-        """The recipe that makes the project's learner compare these candidates."""
+        """The configuration that makes the project's learner compare these candidates."""
         if stale := [name for name, kept in self._stored.items() if kept["pool"] != self._digest]:
             raise InputError(
                 f"the project's items have changed since {listing(stale)} predicted them; give "
@@ -140,4 +141,4 @@ class Candidates(Service):
             ) from None
 
     def _save(self) -> None:
-        replace_text(self._path, json.dumps({"version": _VERSION, "candidates": self._stored}))
+        write_texts(self._path, [json.dumps({"version": _VERSION, "candidates": self._stored})])

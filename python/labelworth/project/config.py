@@ -109,7 +109,7 @@ class ProjectConfig:
         """Put this in place of project.toml, if it is valid."""
         path = self.path / SETTINGS_FILE
         check_project_settings(parse_settings(text, path), self.path, str(path))
-        replace_text(path, text)
+        write_texts(path, [text])
         self._load()
 
     def add_label(self, name: str, key: str | None = None, description: str = "") -> None:
@@ -252,20 +252,15 @@ class Service:
 
     @property
     def settings(self) -> Settings:
-        """The settings now in force."""
+        """The contents of project.toml, validated."""
         return self.config.settings
 
     @property
     def task(self) -> Task:
-        """The task, with the current labels."""
+        """The item type and the label type, with the current labels."""
         return self.config.task
 
     @property
     def label_history(self) -> LabelHistory:
-        """The label changes so far."""
+        """The renames, merges, splits and removals of labels so far."""
         return self.config.label_history
-
-
-def replace_text(path: Path, text: str) -> None:
-    """Replace one of the project's own files, so that a reader sees all of either version."""
-    write_texts(path, [text])

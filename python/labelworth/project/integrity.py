@@ -12,13 +12,13 @@ from typing import Any
 import tomlkit
 
 from labelworth.errors import ConflictError, InputError, LabelworthError, listing
+from labelworth.formats.files import write_texts
 from labelworth.project.annotator_names import ANONYMOUS
 from labelworth.project.auto_labelling import make_machine
 from labelworth.project.config import (
     ProjectConfig,
     check_project_settings,
     open_store,
-    replace_text,
 )
 from labelworth.project.encoder import check_project
 from labelworth.project.images import REMEDY, unreadable_images
@@ -132,7 +132,7 @@ def _restore_settings(folder: Path, kept: str) -> Iterator[str]:
         shutil.copyfile(path, aside)
         yield f"Kept the invalid settings as {aside}."
         kept = recover_settings(kept, path.read_text("utf-8-sig", errors="replace"), check_text)
-    replace_text(path, kept)
+    write_texts(path, [kept])
     settings = parse_settings(kept, path)
     budget = "not limited" if settings.budget is None else money(settings.budget, settings.currency)
     yield (

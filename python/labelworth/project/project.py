@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from labelworth.errors import InputError, listing
 from labelworth.project.annotator_names import check_annotator
 from labelworth.project.assignments import Assigner
-from labelworth.project.config import ProjectConfig, open_store
+from labelworth.project.config import ProjectConfig, Service, open_store
 from labelworth.project.items import add_items
 from labelworth.project.ledger import Ledger
 from labelworth.project.store.items import Entry, Existing, Inputs
@@ -22,14 +22,11 @@ if TYPE_CHECKING:
     from labelworth.models.base import ModelConfig
     from labelworth.project.audit import ProjectAudit
     from labelworth.project.label_changes import LabelEditor
-    from labelworth.project.label_history import LabelHistory
     from labelworth.project.learners import LearnerSync
-    from labelworth.project.settings.model import Settings
-    from labelworth.tasks.base import Task
     from labelworth.utility import Utility
 
 
-class Project:
+class Project(Service):
     """An open project folder: its items, labels and settings.
 
     Every change is on the disk before the call returns, and several programs may have the same
@@ -65,9 +62,8 @@ class Project:
         if not isinstance(path, (str, os.PathLike)):
             raise InputError(f"path must be a project's folder, not {path!r:.60}")
         self.annotator = None if annotator is None else check_annotator(annotator)
-        self.store = open_store(Path(path).expanduser())
-        self.config = ProjectConfig(self.store, model)
-        self.path, self.log, self.model = self.config.path, self.store.log, model
+        super().__init__(ProjectConfig(open_store(Path(path).expanduser()), model))
+        self.path, self.model = self.config.path, model
         self.ledger = Ledger(self.config)
         self.assignments = Assigner(self.config)
 
@@ -110,24 +106,9 @@ class Project:
         return self.config.reload()
 
     @property
-    def settings(self) -> Settings:
-        """The contents of project.toml, validated."""
-        return self.config.settings
-
-    @property
-    def task(self) -> Task:
-        """The item type and the label type, with the current labels."""
-        return self.config.task
-
-    @property
     def utility(self) -> Utility | None:
         """The utility that project.toml states, if any."""
         return self.config.utility
-
-    @property
-    def label_history(self) -> LabelHistory:
-        """The renames, merges, splits and removals of labels so far."""
-        return self.config.label_history
 
     @cached_property
     def label_changes(self) -> LabelEditor:

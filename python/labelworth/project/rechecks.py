@@ -46,6 +46,7 @@ class Rechecks(Service):
                 at, given, likely = difference(self.task.label_type, each)
                 words = self.items.entry(each.index).record.words
                 what = "Labelled" if at is None or not words else f"{words[at]!r} is labelled"
-                note = f"{what} {given}; the model suggests {likely} (doubt {each.probability:.2f})"
+                wrong = f"{each.probability:.0%} likely wrong"
+                note = f"{what} {given} ({wrong}); the model suggests {likely}"
                 details = {"route": "python", "purpose": "recheck", "note": note}
                 self.log.append(ledger.event("flag", each.index, name, FREE, **details))

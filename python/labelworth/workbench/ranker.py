@@ -15,9 +15,9 @@ from math import ceil, isinf
 from typing import TYPE_CHECKING
 
 from labelworth.errors import LabelworthError
+from labelworth.formats.files import write_texts
 from labelworth.pay import Pay, PerHour
 from labelworth.project.assignments import Offer, as_offers
-from labelworth.project.config import replace_text
 from labelworth.project.pages import Pages
 from labelworth.project.project import Project
 from labelworth.project.reports.explanations import explain
@@ -91,7 +91,7 @@ def save_queue(project: Project, queue: Queue) -> None:
     body = f"[{','.join([json.dumps(values) for values in rows])}]"
     with suppress(OSError, LabelworthError):
         (project.path / CACHE_FOLDER).mkdir(exist_ok=True)
-        replace_text(project.path / CACHE_FOLDER / "queue", f"{_digest(project, body)}\n{body}")
+        write_texts(project.path / CACHE_FOLDER / "queue", [f"{_digest(project, body)}\n{body}"])
 
 
 def load_queue(project: Project) -> Queue:

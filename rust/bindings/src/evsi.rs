@@ -240,7 +240,7 @@ fn opinion_gains<'py>(
     .reshape([beliefs.shape()[0], depth])
 }
 
-/// The chance that each row's likeliest class is wrong.
+/// The probability that each row's likeliest class is wrong.
 #[pyfunction]
 fn error_probabilities(probabilities: PyReadonlyArray2<'_, f64>) -> Values<'_> {
     let classes = probabilities.shape()[1];

@@ -61,7 +61,7 @@ pub fn caught<T>(work: impl FnOnce() -> T) -> PyResult<T> {
         let message = text
             .or(payload.downcast_ref().copied())
             .unwrap_or("a panic");
-        ModelError::new_err(format!("a fault in labelworth's Rust core: {message}"))
+        ModelError::new_err(format!("a bug in labelworth's Rust core: {message}"))
     })
 }
 

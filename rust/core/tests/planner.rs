@@ -18,8 +18,8 @@ impl Belief for Die {
         actions.push(());
     }
 
-    fn outcomes(&self, _: (), chances: &mut Vec<f64>) {
-        chances.extend([1.0 / 6.0; 6]);
+    fn outcomes(&self, _: (), probabilities: &mut Vec<f64>) {
+        probabilities.extend([1.0 / 6.0; 6]);
     }
 
     fn observe(&self, _: (), outcome: usize, next: &mut Self) {

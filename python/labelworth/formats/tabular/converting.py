@@ -197,8 +197,8 @@ RowSource = Callable[[Counter[str]], Iterable[InputRow]]
 """Goes through a file's rows from its start, and tallies what it leaves out."""
 
 _LABEL_LIKE = re.compile("(?i)label|class|annotat|verdict|decision|gold|truth|answer")
-_DOUBTFUL = ("na", "n/a", "n.a.", "?", "-", "–", "—", ".")
-_NEVER_LABELS = NO_VALUE - {*_DOUBTFUL, "none"}
+_AMBIGUOUS = ("na", "n/a", "n.a.", "?", "-", "–", "—", ".")
+_NEVER_LABELS = NO_VALUE - {*_AMBIGUOUS, "none"}
 _BLANK: tuple[Any, ...] = (None, "", [], {})
 
 
@@ -355,9 +355,9 @@ class RowConverter:
         if key in _NEVER_LABELS and not self._ours:
             self._report.counts[f"labels of {label!r}, taken as none"] += 1
             return None
-        if (key in _DOUBTFUL or len(self._numbers) > 1) and not self._ours:
+        if (key in _AMBIGUOUS or len(self._numbers) > 1) and not self._ours:
             raise InputError(
-                f"{label if key in _DOUBTFUL else '-1'!r} may be a class, or stand for no label; "
+                f"{label if key in _AMBIGUOUS else '-1'!r} may be a class, or stand for no label; "
                 "name all the classes, as in --labels=A,B, with it or without it"
             )
         return label

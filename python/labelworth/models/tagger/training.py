@@ -132,7 +132,7 @@ class TrainingSettings:
             "transition_prior": self.prior("transition"),
             "vector_priors": (self.prior("vector") * prior_shares).tolist(),
             "vector_rate": TAGGER.vector_rate,
-            "leanings": task.prior_log_odds(),
+            "biases": task.prior_log_odds(),
             "rate": TAGGER.rate,
             "patience": TAGGER.rate_decay,
             "dropout": self.dropout,

@@ -77,7 +77,7 @@ def stopping_advice(
     held = config.store.states.label_counts()
     answers = chain.from_iterable(repeat(label, count) for label, count in held)
     queries, for_model = list(upcoming), settings.goal_type.delivers_model
-    stakes = StoppingContext(
+    context = StoppingContext(
         config.task.align(config.utility),
         settings.uses or len(config.store.items),
         left,
@@ -85,7 +85,7 @@ def stopping_advice(
         for_model,
         ModelRecord.of(config.task, learner().model) if queries and for_model else ModelRecord(),
     )
-    found = advise(config.task, stakes, history, queries, answers)
+    found = advise(config.task, context, history, queries, answers)
     if found is None:
         return StoppingAdvice(advice="There is no advice until EVSI has chosen some labels.")
     return StoppingAdvice(

@@ -16,7 +16,7 @@ class StoredDraw:
     """The first four fields are those of `evaluation.sampling.Draw`."""
 
     item: int
-    chance: float
+    probability: float
     reach: float
     pool: int
     after: int

@@ -95,13 +95,13 @@ export function differing({ words, answers }) {
 
 /** The least certain words, by the same rule as the terminal's. @param {Assignment} item */
 function uncertainWords({ confidence, positions, shown_from }) {
-  const chances = confidence ?? [];
-  const low = (positions ?? range(0, chances.length)).filter((at) => chances[at] < UNCERTAIN_BELOW);
-  if (chances.length > 1 && Math.max(...chances) - Math.min(...chances) < 1e-3) {
+  const certainty = confidence ?? [];
+  const low = (positions ?? range(0, certainty.length)).filter((at) => certainty[at] < UNCERTAIN_BELOW);
+  if (certainty.length > 1 && Math.max(...certainty) - Math.min(...certainty) < 1e-3) {
     return shown_from === "model" ? low : [];
   }
-  const most = Math.max(Math.round(MAX_MARKED_SHARE * chances.length), 3);
-  return low.sort((a, b) => chances[a] - chances[b]).slice(0, most);
+  const most = Math.max(Math.round(MAX_MARKED_SHARE * certainty.length), 3);
+  return low.sort((a, b) => certainty[a] - certainty[b]).slice(0, most);
 }
 
 export class WordEditor extends PickerEditor {
@@ -131,8 +131,8 @@ export class WordEditor extends PickerEditor {
     this.asked = new Set(item.positions ?? range(0, this.words.length));
     const blanks = this.spans ? [] : [...this.asked].filter((at) => !item.shown?.[at]);
     const disputed = differing(item);
-    const doubts = [...blanks, ...(disputed.length ? disputed : uncertainWords(item))];
-    this.uncertain = new Set(doubts.filter((at) => this.asked.has(at)));
+    const toCheck = [...blanks, ...(disputed.length ? disputed : uncertainWords(item))];
+    this.uncertain = new Set(toCheck.filter((at) => this.asked.has(at)));
     this.cursor = Math.min(...(this.uncertain.size ? this.uncertain : this.asked));
     this.mustSeeAll = item.shown_from !== "earlier" && !item.positions;
     this.view.element.addEventListener("click", (event) => context.act(() => this.#point(event)));
@@ -359,17 +359,17 @@ export class WordEditor extends PickerEditor {
           .join(" "),
     );
     picker.probabilities = new Map();
-    for (const [tag, chance] of this.item.alternatives?.[cursor] ?? []) {
+    for (const [tag, probability] of this.item.alternatives?.[cursor] ?? []) {
       const name = (this.spans ? typeOf(tag) : tag) ?? "";
-      picker.probabilities.set(name, (picker.probabilities.get(name) ?? 0) + chance);
+      picker.probabilities.set(name, (picker.probabilities.get(name) ?? 0) + probability);
     }
     const name = this.spans ? typeOf(tags[cursor]) : tags[cursor];
     if (!(picker.open && this.typing)) picker.highlighted = name;
     super.draw();
     const words = this.selection.slice(0, 8).map((at) => this.words[at]);
     const meaning = picker.descriptions.get(name ?? "");
-    const doubt = this.uncertain.has(cursor) ? ", uncertain" : "";
-    const said = `: ${name ?? "no span"}${doubt}${meaning ? ` (${meaning})` : ""}`;
+    const warning = this.uncertain.has(cursor) ? ", uncertain" : "";
+    const said = `: ${name ?? "no span"}${warning}${meaning ? ` (${meaning})` : ""}`;
     fill(this.#status, h("bdi", {}, words.join(" ")), said);
     this.#select.setAttribute("aria-pressed", String(this.#sticky));
     if (cursor !== this.#followed) this.view.words[cursor].scrollIntoView({ block: "nearest" });

@@ -170,8 +170,8 @@ export class WorkScreen {
     if (onControl && (key === "enter" || key === "space")) return;
     if (inGuidelines && /^(up|down|pageup|pagedown|home|end|space)$/.test(key)) return;
     // Tab moves the focus as on any page, unless there is an uncertain word to go to.
-    const doubts = editor instanceof WordEditor && editor.uncertain.size > 0 && !this.#paused;
-    if (key.endsWith("tab") && !(doubts && target === this.#item)) return;
+    const hasUncertain = editor instanceof WordEditor && editor.uncertain.size > 0 && !this.#paused;
+    if (key.endsWith("tab") && !(hasUncertain && target === this.#item)) return;
     const typed = editor?.typing && [...key].length === 1;
     const command = typed ? null : this.#commands.find((x) => x.keys.split(" ").includes(key));
     if (!command && /^(ctrl|alt|meta)\+|^f\d+$/.test(key)) return;
@@ -201,7 +201,7 @@ export class WorkScreen {
     const open = (index, word) => this.#open(index, word);
     const openPage = (/** @type {number[]} */ indices) => session.openPage(indices);
     /** @param {number} by */
-    const toDoubt = (by) =>
+    const toUncertain = (by) =>
       words?.nextAmong(words.uncertain, by) || this.say("No word is uncertain.");
     /** @param {"flag" | "note"} kind @param {string} title @param {string} hint */
     const remark = (kind, title, hint) =>
@@ -211,8 +211,8 @@ export class WorkScreen {
     /** @type {Record<string, () => unknown>} */
     const commands = {
       accept: () => this.#accept(),
-      next_doubt: () => toDoubt(1),
-      previous_doubt: () => toDoubt(-1),
+      next_doubt: () => toUncertain(1),
+      previous_doubt: () => toUncertain(-1),
       find_label: () => editor instanceof PickerEditor && editor.find(),
       undo: () => editor?.undo() || this.#undo(),
       skip: () => {

@@ -27,12 +27,12 @@ pub struct Posterior(exact::Posterior);
 impl Posterior {
     #[staticmethod]
     fn hypotheses(
-        chances: PyReadonlyArray3<'_, f64>,
+        probabilities: PyReadonlyArray3<'_, f64>,
         prior: PyReadonlyArray1<'_, f64>,
         noise: PyReadonlyArray2<'_, f64>,
     ) -> PyResult<Self> {
         let posterior = exact::Posterior::hypotheses(
-            chances.as_array().to_owned(),
+            probabilities.as_array().to_owned(),
             prior.as_array().to_owned(),
             noise.as_array().to_owned(),
         );

@@ -44,8 +44,8 @@ impl Model {
             "average" => Quality::Average,
             "worst" => Quality::Worst,
             other => {
-                let fault = format!("quality is '{other}'; choose 'sum', 'average' or 'worst'");
-                return Err(InputError::new_err(fault));
+                let message = format!("quality is '{other}'; choose 'sum', 'average' or 'worst'");
+                return Err(InputError::new_err(message));
             }
         };
         let model = IndependentMetric::new(solutions, tests, &values, quality, maximise);

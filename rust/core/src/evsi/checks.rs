@@ -45,7 +45,7 @@ pub(crate) fn check_range<T: Copy>(
     values: &[T],
     allowed: impl Fn(T) -> bool,
 ) -> Result<(), Error> {
-    // A fold without an early exit vectorises; the search runs only after a fault.
+    // A fold without an early exit vectorises; the search runs only after an error.
     if values.iter().fold(true, |ok, &value| ok & allowed(value)) {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use super::checks::{Error, check_amounts, check_length, check_range};
 
-/// The chance of each answer, given each true class.
+/// The probability of each answer, given each true class.
 #[derive(Debug, Clone)]
 pub struct Confusion {
     classes: usize,
@@ -11,7 +11,7 @@ pub struct Confusion {
 }
 
 impl Confusion {
-    /// `table` holds a row of `answers` chances, which sum to one, for each of `classes`.
+    /// `table` holds a row of `answers` probabilities, which sum to one, for each of `classes`.
     pub fn new(table: &[f64], classes: usize, answers: usize) -> Result<Self, Error> {
         check_length("confusion", table.len(), (classes * answers).max(1))?;
         check_amounts("confusion", table)?;

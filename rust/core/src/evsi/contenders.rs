@@ -5,8 +5,8 @@
 //! the formulas of [`super::logits`] only through two sums, and are taken there as all alike.
 //!
 //! With p the largest probability among them, that is done only while `p (exp(2 |a|) - 1)` is at
-//! most [`TOLERANCE`]. Each of the two sums is then off by about that share at most, so each chance
-//! in the joint is within 2%. Pairs with larger shifts are worked out over all classes.
+//! most [`TOLERANCE`]. Each of the two sums is then off by about that share at most, so each
+//! probability in the joint is within 2%. Pairs with larger shifts are worked out over all classes.
 
 use super::end_use::EndUse;
 use super::lanes::{Lanes, in_turn, single};
@@ -23,7 +23,7 @@ const FEW: usize = 64;
 #[derive(Debug, Clone)]
 pub struct Contenders {
     classes: [u32; KEPT],
-    chances: [f32; KEPT],
+    probs: [f32; KEPT],
     bonuses: [f32; KEPT],
     rest: f32,
     weight: f32,
@@ -60,7 +60,7 @@ impl Contenders {
         let classes: [u32; KEPT] = std::array::from_fn(|place| order[place].1);
         Self {
             classes,
-            chances: classes.map(|class| single(probabilities[class as usize])),
+            probs: classes.map(|class| single(probabilities[class as usize])),
             bonuses: classes.map(|class| bonuses[class as usize] as f32),
             rest: single(others().sum()),
             weight: weight as f32,
@@ -87,7 +87,7 @@ pub fn gains(
         let target = &targets[place];
         (a.0[lane], weight.0[lane], p_rest.0[lane]) = (shifts[place], target.weight, target.rest);
         for kept in 0..KEPT {
-            p[kept].0[lane] = target.chances[kept];
+            p[kept].0[lane] = target.probs[kept];
             q[kept].0[lane] = all_q[target.classes[kept] as usize];
             bonus[kept].0[lane] = target.bonuses[kept];
         }

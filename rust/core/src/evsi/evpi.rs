@@ -1,4 +1,4 @@
-//! What is at stake in each row of a pool. A query reads every row, so this is threaded.
+//! The EVPI of each row of a pool. A query reads every row, so this is threaded.
 
 use rayon::prelude::*;
 
@@ -24,7 +24,7 @@ fn each_row(
         .try_for_each(|(values, rows)| {
             check_amounts("probabilities", rows).map(|()| job(rows, values))
         })
-        // A job knows a fault's position only within its own rows.
+        // A job knows an error's position only within its own rows.
         .or_else(|_| check_amounts("probabilities", probabilities))?;
     Ok(values)
 }
@@ -43,7 +43,7 @@ pub fn perfect_information(probabilities: &[f64], uses: &[EndUse]) -> Result<Vec
     })
 }
 
-/// For each row of class probabilities, the chance that its likeliest class is wrong.
+/// For each row of class probabilities, the probability that its likeliest class is wrong.
 pub fn error_probabilities(probabilities: &[f64], classes: usize) -> Result<Vec<f64>, Error> {
     if classes == 0 {
         return Err(Error::EndUses);

@@ -11,9 +11,9 @@
 //! so it is never built. A label changes the odds between two classes by at most `exp(2 |a|)`,
 //! which lets most pairs be skipped exactly. The rest are packed sixteen to a register.
 //!
-//! A noisy source answers s for the label y with the chance C[y, s]. The joint of its answer and
-//! the target's class is then `b[j] (sum over y of C[y, s] r[y] + g C[j, s] r[j])`. It is a mixture
-//! of the rows of J, so the same pairs can be skipped.
+//! A noisy source answers s for the label y with the probability C[y, s]. The joint of its answer
+//! and the target's class is then `b[j] (sum over y of C[y, s] r[y] + g C[j, s] r[j])`. It is a
+//! mixture of the rows of J, so the same pairs can be skipped.
 
 use multiversion::multiversion;
 
@@ -123,7 +123,7 @@ struct Scratch {
     r: Vec<Wide>,
     b: Vec<Wide>,
     expected: Vec<Wide>,
-    /// For a noisy source, the chances of each answer under every class.
+    /// For a noisy source, the probabilities of each answer under every class.
     answers: Option<Vec<f32>>,
 }
 
@@ -169,15 +169,15 @@ impl Scratch {
         let zero = Wide::splat(0.0);
         let answers = self.answers.as_deref().unwrap_or_default();
         let mut gain = zero;
-        for chances in in_turn(answers.chunks_exact(targets.classes)) {
+        for probs in in_turn(answers.chunks_exact(targets.classes)) {
             let mut shared = zero;
-            for (&r, &chance) in in_turn(self.r.iter().zip(chances)) {
-                shared = shared + r * chance;
+            for (&r, &prob) in in_turn(self.r.iter().zip(probs)) {
+                shared = shared + r * prob;
             }
             self.expected.fill(zero);
-            let classes = self.b.iter().zip(&self.r).zip(chances).enumerate();
-            for (class, ((&b, &r), &chance)) in in_turn(classes) {
-                let joint = b * (shared + g * r * chance);
+            let classes = self.b.iter().zip(&self.r).zip(probs).enumerate();
+            for (class, ((&b, &r), &prob)) in in_turn(classes) {
+                let joint = b * (shared + g * r * prob);
                 if let Some(favourites) = &targets.favourites {
                     let (decision, bonus) = favourites[class];
                     self.expected[decision] = self.expected[decision] + joint * bonus;

@@ -106,7 +106,7 @@ impl Kernel {
     /// -10..=30, beyond which a label is as good as certain knowledge.
     ///
     /// With over 64 classes that each have their own decision, those that cannot become a target's
-    /// decision are taken as alike wherever that leaves each chance in the joint within 2%.
+    /// decision are taken as alike wherever that leaves each probability in the joint within 2%.
     pub fn logit_gains(&self, candidates: &[f64], shifts: &[f32]) -> Result<Vec<f64>, Error> {
         self.answer_gains(candidates, shifts, None)
     }

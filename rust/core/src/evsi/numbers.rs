@@ -71,7 +71,7 @@ fn excess(z: f64) -> f64 {
     z * below(z) + density(z)
 }
 
-/// The chance that two standard normals of this correlation are below `h` and `k`: Sheppard's
+/// The probability that two standard normals of this correlation are below `h` and `k`: Sheppard's
 /// integral over the angle whose sine is the correlation.
 fn both_below(h: f64, k: f64, correlation: f64) -> f64 {
     let half = correlation.asin() / 2.0;

@@ -31,12 +31,12 @@ impl Walk<'_> {
         let (classes, (size, last, run)) = (self.end_use.classes, tally);
         let (joint, rest) = joints.split_at_mut(classes);
         let answers = self.confusion.by_answer.chunks_exact(classes);
-        for (answer, chances) in answers.enumerate().skip(last) {
+        for (answer, probabilities) in answers.enumerate().skip(last) {
             let run = if answer == last { run + 1 } else { 1 };
             // The multinomial coefficient grows by this factor.
             let orders = (size + 1) as f64 / run as f64;
-            for ((next, before), chance) in rest.iter_mut().zip(&*joint).zip(chances) {
-                *next = before * chance * orders;
+            for ((next, before), probability) in rest.iter_mut().zip(&*joint).zip(probabilities) {
+                *next = before * probability * orders;
             }
             self.end_use.expect(&rest[..classes], &mut self.expected);
             *gain += self.end_use.weight * (largest(&self.expected) - self.expected[self.chosen]);

@@ -307,10 +307,13 @@ impl Belief for Labelling<'_> {
         }));
     }
 
-    fn outcomes(&self, item: usize, chances: &mut Vec<f64>) {
+    fn outcomes(&self, item: usize, probabilities: &mut Vec<f64>) {
         match self.truth {
-            Some(_) => chances.push(1.0),
-            None => self.problem.posterior.answers(&self.labels, item, chances),
+            Some(_) => probabilities.push(1.0),
+            None => self
+                .problem
+                .posterior
+                .answers(&self.labels, item, probabilities),
         }
     }
 

@@ -19,7 +19,7 @@ pub struct Label {
 enum Kind {
     Hypotheses {
         /// Hypotheses by items by classes.
-        chances: Arc<Array3<f64>>,
+        probs: Arc<Array3<f64>>,
         /// True classes by reported classes.
         noise: Array2<f64>,
         weights: Array1<f64>,
@@ -35,12 +35,12 @@ enum Kind {
 #[derive(Clone, Debug)]
 pub struct Posterior(Kind);
 
-fn check_distribution(chances: ArrayView1<f64>, what: impl Fn() -> String) -> Result<(), Error> {
-    if chances.iter().all(|&p| p >= 0.0) && (chances.sum() - 1.0).abs() <= 1e-6 {
+fn check_distribution(probs: ArrayView1<f64>, what: impl Fn() -> String) -> Result<(), Error> {
+    if probs.iter().all(|&p| p >= 0.0) && (probs.sum() - 1.0).abs() <= 1e-6 {
         return Ok(());
     }
     Err(Error::Invalid(format!(
-        "{} are {chances}; they must sum to one, and none may be negative or NaN",
+        "{} are {probs}; they must sum to one, and none may be negative or NaN",
         what()
     )))
 }
@@ -53,20 +53,20 @@ fn normalise<'a>(rows: impl IntoIterator<Item = ndarray::ArrayViewMut1<'a, f64>>
 }
 
 impl Posterior {
-    /// A finite set of hypotheses, with `chances[[hypothesis, item, class]]` and a `prior`.
+    /// A finite set of hypotheses, with `probs[[hypothesis, item, class]]` and a `prior`.
     ///
-    /// An annotator reports a class with the chance `noise[[true, reported]]`.
+    /// An annotator reports a class with the probability `noise[[true, reported]]`.
     ///
     /// # Errors
     /// If the shapes disagree or something is not a probability distribution.
     pub fn hypotheses(
-        mut chances: Array3<f64>,
+        mut probs: Array3<f64>,
         mut prior: Array1<f64>,
         mut noise: Array2<f64>,
     ) -> Result<Self, Error> {
-        let (hypotheses, _, classes) = chances.dim();
+        let (hypotheses, _, classes) = probs.dim();
         require(
-            !chances.is_empty(),
+            !probs.is_empty(),
             "give at least one hypothesis, item and class",
         )?;
         require(
@@ -81,7 +81,7 @@ impl Posterior {
         for (class, row) in noise.outer_iter().enumerate() {
             check_distribution(row, || format!("the probabilities in row {class} of noise"))?;
         }
-        for (hypothesis, table) in chances.outer_iter().enumerate() {
+        for (hypothesis, table) in probs.outer_iter().enumerate() {
             for (item, row) in table.outer_iter().enumerate() {
                 let what =
                     || format!("the probabilities of hypothesis {hypothesis} for item {item}");
@@ -89,14 +89,14 @@ impl Posterior {
             }
         }
         normalise(
-            chances
+            probs
                 .rows_mut()
                 .into_iter()
                 .chain(noise.rows_mut())
                 .chain([prior.view_mut()]),
         );
         Ok(Self(Kind::Hypotheses {
-            chances: Arc::new(chances),
+            probs: Arc::new(probs),
             noise,
             weights: prior,
         }))
@@ -112,8 +112,8 @@ impl Posterior {
         require(!counts.is_empty(), "give at least one item and one class")?;
         require(sound(&counts), "counts must be finite and not negative")?;
         if let Some(item) = counts.outer_iter().position(|row| row.sum() == 0.0) {
-            let fault = format!("the counts of item {item} are all zero; add a prior count");
-            return Err(Error::Invalid(fault));
+            let message = format!("the counts of item {item} are all zero; add a prior count");
+            return Err(Error::Invalid(message));
         }
         if let Some(kernel) = &kernel {
             let square = kernel.dim() == (counts.nrows(), counts.nrows());
@@ -129,7 +129,7 @@ impl Posterior {
     /// How many items and classes there are.
     pub fn shape(&self) -> (usize, usize) {
         match &self.0 {
-            Kind::Hypotheses { chances, .. } => (chances.dim().1, chances.dim().2),
+            Kind::Hypotheses { probs, .. } => (probs.dim().1, probs.dim().2),
             Kind::Dirichlet { counts, .. } => counts.dim(),
         }
     }
@@ -183,7 +183,7 @@ impl Posterior {
 
     pub(super) fn weights_after(&self, labels: &[Label]) -> Array1<f64> {
         let Kind::Hypotheses {
-            chances,
+            probs,
             noise,
             weights,
         } = &self.0
@@ -192,7 +192,7 @@ impl Posterior {
         };
         let mut weights = weights.clone();
         for label in labels {
-            weights *= &chances
+            weights *= &probs
                 .index_axis(Axis(1), label.item)
                 .dot(&noise.column(label.class));
             weights /= weights.sum().max(f64::MIN_POSITIVE);
@@ -211,13 +211,13 @@ impl Posterior {
         }
     }
 
-    /// Appends the chance of each answer for `item`, after `labels`.
+    /// Appends the probability of each answer for `item`, after `labels`.
     pub(super) fn answers(&self, labels: &[Label], item: usize, answers: &mut Vec<f64>) {
         match &self.0 {
-            Kind::Hypotheses { chances, noise, .. } => {
+            Kind::Hypotheses { probs, noise, .. } => {
                 let truth = self
                     .weights_after(labels)
-                    .dot(&chances.index_axis(Axis(1), item));
+                    .dot(&probs.index_axis(Axis(1), item));
                 answers.extend(truth.dot(noise));
             }
             Kind::Dirichlet { counts, .. } => {
@@ -233,7 +233,7 @@ impl Posterior {
     /// Multiplies by `gains` (classes by decisions) once, so that no state of a search has to.
     pub(super) fn project(&self, targets: &[usize], gains: &Array2<f64>) -> Projection {
         let (tables, totals) = match &self.0 {
-            Kind::Hypotheses { chances, .. } => (chances.view(), Vec::new()),
+            Kind::Hypotheses { probs, .. } => (probs.view(), Vec::new()),
             Kind::Dirichlet { counts, .. } => {
                 let totals = targets.iter().map(|&target| counts.row(target).sum());
                 (counts.view().insert_axis(Axis(0)), totals.collect())

@@ -48,8 +48,8 @@ fn fill(means: &[f64], slope: f64, biases: &[f64], probabilities: &mut [f64]) {
     }
     for odds in probabilities.chunks_mut(classes) {
         let share = 1.0 / total(odds);
-        for chance in odds {
-            *chance *= share;
+        for probability in odds {
+            *probability *= share;
         }
     }
 }

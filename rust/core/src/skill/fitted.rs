@@ -10,7 +10,8 @@ pub struct Estimate {
     pub mean: f64,
     /// The standard deviation of the part that is this solution's own, which decides comparisons.
     pub own_sd: f64,
-    /// The whole standard deviation, with the doubt about unused tests that all solutions share.
+    /// The whole standard deviation, with the uncertainty about unused tests that all solutions
+    /// share.
     pub sd: f64,
 }
 

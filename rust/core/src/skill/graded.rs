@@ -19,7 +19,7 @@ const LEAST_NOISE: f64 = 1e-9;
 /// Keeps fourth powers finite.
 const FARTHEST: f64 = 1e50;
 /// The weight of the usual noise in each solution's own.
-const IMAGINED_RESIDUALS: f64 = 4.0;
+const PSEUDO_RESIDUALS: f64 = 4.0;
 
 /// A Gaussian over one test's ease, in the form in which evidence adds.
 #[derive(Debug, Clone, Copy)]
@@ -146,7 +146,7 @@ impl Graded {
                 + noise * (1.0 - own);
         }
         let count = row.len() as f64;
-        let noise = (squares + IMAGINED_RESIDUALS * usual_noise) / (count + IMAGINED_RESIDUALS);
+        let noise = (squares + PSEUDO_RESIDUALS * usual_noise) / (count + PSEUDO_RESIDUALS);
         let noise = noise.max(LEAST_NOISE * (1.0 + slope * slope));
         for &(test, value) in row {
             let value = self.standard(value);
@@ -224,7 +224,7 @@ impl Model for Graded {
     fn totals(&self, table: &Table) -> Vec<Total> {
         let unused = (table.tests - table.used) as f64;
         let all_ease: f64 = self.eases.iter().map(|ease| ease.mean()).sum();
-        let all_doubt: f64 = self.eases.iter().map(|ease| 1.0 / ease.precision).sum();
+        let all_variance: f64 = self.eases.iter().map(|ease| 1.0 / ease.precision).sum();
         let total = |solution: usize| {
             let (row, line) = (&table.rows[solution], &self.lines[solution]);
             let noise = self.noises[solution];
@@ -238,7 +238,7 @@ impl Model for Graded {
                     .iter()
                     .map(|seen| self.eases[seen.0].mean())
                     .sum::<f64>();
-            let doubt = all_doubt
+            let ease_variance = all_variance
                 - row
                     .iter()
                     .map(|seen| 1.0 / self.eases[seen.0].precision)
@@ -246,7 +246,7 @@ impl Model for Graded {
             let swing = line.slope * line.slope;
             Total {
                 mean: sum + unseen * line.skill + line.slope * ease,
-                noise: unseen * noise + swing * doubt.max(0.0),
+                noise: unseen * noise + swing * ease_variance.max(0.0),
                 skill: line.covariance.along([unseen, ease]),
                 shared: unused * swing * (1.0 + unused / table.used.max(1) as f64),
                 range: None,

@@ -19,8 +19,8 @@ const SKILLS: Population = Population {
     variance: 1.0,
 };
 const SLOPE_VARIANCE: f64 = 0.15 * 0.15;
-const IMAGINED_SOLUTIONS: f64 = 5.0;
-const IMAGINED_TESTS_PER_POINT: f64 = 0.5;
+const PSEUDO_SOLUTIONS: f64 = 5.0;
+const PSEUDO_TESTS_PER_POINT: f64 = 0.5;
 const LONGEST_STEP: f64 = 1.0;
 
 fn ease() -> Grid {
@@ -37,15 +37,15 @@ fn add(sum: &mut Grid, weight: f64, term: &Grid) {
     }
 }
 
-fn pass_chances(line: &Line) -> Grid {
+fn pass_probabilities(line: &Line) -> Grid {
     ease().map(|ease| sigmoid(line.skill + line.slope * ease))
 }
 
-/// The same averaged over the doubt about skill and slope, by the probit approximation.
-fn expected_pass_chances(line: &Line) -> Grid {
+/// The same averaged over the uncertainty about skill and slope, by the probit approximation.
+fn expected_pass_probabilities(line: &Line) -> Grid {
     ease().map(|ease| {
-        let doubt = line.covariance.along([1.0, ease]);
-        sigmoid((line.skill + line.slope * ease) / (1.0 + FRAC_PI_8 * doubt).sqrt())
+        let variance = line.covariance.along([1.0, ease]);
+        sigmoid((line.skill + line.slope * ease) / (1.0 + FRAC_PI_8 * variance).sqrt())
     })
 }
 
@@ -76,8 +76,11 @@ impl PassFail {
         self.eases.clear();
         self.eases.resize(table.used, self.shares.map(f64::ln));
         for (row, line) in table.rows.iter().zip(&self.lines) {
-            let chances = pass_chances(line);
-            let logs = [chances.map(|p| (1.0 - p).ln()), chances.map(f64::ln)];
+            let probabilities = pass_probabilities(line);
+            let logs = [
+                probabilities.map(|p| (1.0 - p).ln()),
+                probabilities.map(f64::ln),
+            ];
             for &(test, value) in row {
                 add(
                     &mut self.eases[test],
@@ -95,8 +98,8 @@ impl PassFail {
     }
 
     fn improve(&self, line: &Line, row: &[(usize, f64)]) -> Line {
-        let (ease, chances) = (ease(), pass_chances(line));
-        let misses = [chances.map(|p| -p), chances.map(|p| 1.0 - p)];
+        let (ease, probabilities) = (ease(), pass_probabilities(line));
+        let misses = [probabilities.map(|p| -p), probabilities.map(|p| 1.0 - p)];
         let tilted = misses.map(|miss| from_fn(|g| miss[g] * ease[g]));
         let mut mass = [[0.0; POINTS]; 2];
         let mut gradient = [
@@ -121,7 +124,7 @@ impl PassFail {
         let mut complete = prior;
         for g in 0..POINTS {
             complete.add(
-                (mass[0][g] + mass[1][g]) * chances[g] * (1.0 - chances[g]),
+                (mass[0][g] + mass[1][g]) * probabilities[g] * (1.0 - probabilities[g]),
                 ease[g],
             );
             hidden.add(
@@ -134,7 +137,7 @@ impl PassFail {
             cross: complete.cross - hidden.cross,
             slope: complete.slope - hidden.slope,
         };
-        // Away from a maximum the difference need not be positive; the data never add doubt.
+        // Away from a maximum the difference need not be positive; the data never add uncertainty.
         observed.skill = observed.skill.max(prior.skill);
         observed.slope = observed.slope.max(prior.slope);
         let most = ((observed.skill - prior.skill) * (observed.slope - prior.slope)).sqrt();
@@ -176,11 +179,11 @@ impl Model for PassFail {
                     evaluated.push((line.skill, line.covariance.skill));
                 }
             }
-            self.skills = Population::of(&evaluated, SKILLS, IMAGINED_SOLUTIONS);
-            let tests = table.used as f64 + IMAGINED_TESTS_PER_POINT * POINTS as f64;
+            self.skills = Population::of(&evaluated, SKILLS, PSEUDO_SOLUTIONS);
+            let tests = table.used as f64 + PSEUDO_TESTS_PER_POINT * POINTS as f64;
             self.shares = self
                 .mass()
-                .map(|mass| (mass + IMAGINED_TESTS_PER_POINT) / tests);
+                .map(|mass| (mass + PSEUDO_TESTS_PER_POINT) / tests);
         }
         self.infer_eases(table);
     }
@@ -200,17 +203,23 @@ impl Model for PassFail {
             if row.len() == table.tests {
                 return Total::known(passes);
             }
-            let chances = expected_pass_chances(line);
-            let spreads = chances.map(|p| p * (1.0 - p));
+            let probabilities = expected_pass_probabilities(line);
+            let spreads = probabilities.map(|p| p * (1.0 - p));
             let mut mass = all_mass;
-            let mut squares = dot(&chances, &products.map(|sums| dot(&sums, &chances)));
+            let mut squares = dot(
+                &probabilities,
+                &products.map(|sums| dot(&sums, &probabilities)),
+            );
             for &(test, _) in row {
                 add(&mut mass, -1.0, &self.eases[test]);
-                squares -= dot(&self.eases[test], &chances).powi(2);
+                squares -= dot(&self.eases[test], &probabilities).powi(2);
             }
-            let on_used = (dot(&mass, &chances) - squares).max(0.0);
+            let on_used = (dot(&mass, &probabilities) - squares).max(0.0);
             add(&mut mass, unused, &self.shares);
-            let (fresh, within) = (dot(&self.shares, &chances), dot(&self.shares, &spreads));
+            let (fresh, within) = (
+                dot(&self.shares, &probabilities),
+                dot(&self.shares, &spreads),
+            );
             let between = (fresh * (1.0 - fresh) - within).max(0.0);
             let ease = ease();
             let gradient = [
@@ -218,7 +227,7 @@ impl Model for PassFail {
                 dot(&mass, &from_fn(|g| spreads[g] * ease[g])),
             ];
             Total {
-                mean: passes + dot(&mass, &chances),
+                mean: passes + dot(&mass, &probabilities),
                 noise: on_used + unused * within,
                 skill: line.covariance.along(gradient),
                 shared: unused * between * (1.0 + unused / table.used.max(1) as f64),
@@ -229,9 +238,9 @@ impl Model for PassFail {
     }
 
     fn forecasts(&self, solution: usize) -> Vec<Forecast> {
-        let chances = expected_pass_chances(&self.lines[solution]);
+        let probabilities = expected_pass_probabilities(&self.lines[solution]);
         let forecast = |posterior: &Grid| {
-            let mean = dot(posterior, &chances);
+            let mean = dot(posterior, &probabilities);
             let variance = (mean * (1.0 - mean)).max(0.0);
             Forecast {
                 mean,

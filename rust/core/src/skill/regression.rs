@@ -70,7 +70,7 @@ pub(super) struct Population {
 }
 
 impl Population {
-    /// From each evaluated solution's posterior `(mean, variance)`, and `weight` imagined
+    /// From each evaluated solution's posterior `(mean, variance)`, and `weight` assumed
     /// solutions with the variance of `start`. Those keep a lucky start from ending exploration.
     pub fn of(posteriors: &[(f64, f64)], start: Self, weight: f64) -> Self {
         if posteriors.is_empty() {

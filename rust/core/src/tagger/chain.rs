@@ -52,7 +52,7 @@ pub struct Links {
     backward: Vec<Lane>,
     allowed: Vec<Lane>,
     opens: Vec<Lane>,
-    /// Added to every word's scores: each tag's leaning, and far below any score for the padding.
+    /// Added to every word's scores: each tag's bias, and far below any score for the padding.
     base: Vec<Lane>,
     /// The score whose factor is one.
     top: f32,
@@ -60,7 +60,7 @@ pub struct Links {
 }
 
 impl Links {
-    pub fn new(grammar: &Grammar, leanings: &[f32], weights: &[Lane], sharpness: f32) -> Self {
+    pub fn new(grammar: &Grammar, biases: &[f32], weights: &[Lane], sharpness: f32) -> Self {
         let (tags, width) = (grammar.tags, grammar.lanes());
         let (top, many) = (lanes::max(weights) * sharpness, tags > FEW_TAGS);
         let mut links = Self {
@@ -73,8 +73,8 @@ impl Links {
             top,
             neutral: many.then(|| Neutral::new(grammar, lanes::exp_below(ZERO, top)[0])),
         };
-        for (b, &leaning) in leanings.iter().enumerate() {
-            links.base[b / WIDTH][b % WIDTH] = leaning;
+        for (b, &bias) in biases.iter().enumerate() {
+            links.base[b / WIDTH][b % WIDTH] = bias;
             links.opens[b / WIDTH][b % WIDTH] = grammar.allows(None, b).into();
             for a in 0..tags {
                 links.allowed[a * width + b / WIDTH][b % WIDTH] = grammar.allows(Some(a), b).into();

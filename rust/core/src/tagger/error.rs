@@ -1,6 +1,6 @@
 //! What the tagger refuses, and the checks that find it.
 
-/// A fault in the arguments.
+/// An error in the arguments.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     /// A list has the wrong length: its name, its length and the right one.

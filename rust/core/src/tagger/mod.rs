@@ -43,7 +43,7 @@ pub use vectors::Vectors;
 use corpus::Corpus;
 use evidence::{Change, Evidence};
 use hashing::pair;
-use training::{Lesson, Trainer};
+use training::{Trainer, TrainingData};
 use usage::Usage;
 use weights::Weights;
 
@@ -93,7 +93,7 @@ impl Tagger {
 
     fn blank(usage: Usage, grammar: Grammar, settings: Settings) -> Result<Self, Error> {
         settings.check()?;
-        Error::check_length("leanings", settings.leanings.len(), grammar.tags)?;
+        Error::check_length("biases", settings.biases.len(), grammar.tags)?;
         let size = settings.vector_priors.len();
         Ok(Self {
             usage,
@@ -249,7 +249,7 @@ impl Tagger {
             } = self;
             self.trainer.learn(
                 &mut self.weights,
-                &Lesson {
+                &TrainingData {
                     corpus,
                     grammar,
                     settings,

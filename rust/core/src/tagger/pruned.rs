@@ -5,9 +5,10 @@
 //! No tag is ruled out, and both passes are exact for the chain that results.
 //!
 //! A tag's *sway* is the most by which one of its links differs from a neutral one, as a share of
-//! that. The neutral tags' chances given the words so far, each times its sway, add up to at most
-//! [`SLACK`]. So the sum that the next word receives for any tag is off by at most that share of a
-//! neutral link. The error is usually far less, since different tags sway different successors.
+//! that. The neutral tags' probabilities given the words so far, each times its sway, add up to at
+//! most [`SLACK`]. So the sum that the next word receives for any tag is off by at most that share
+//! of a neutral link. The error is usually far less, since different tags sway different
+//! successors.
 
 use multiversion::multiversion;
 
@@ -70,24 +71,24 @@ impl Neutral {
 /// Working memory for one run of words.
 #[derive(Default)]
 pub struct Beam {
-    /// The tags whose links count, with their chances, and where each word's begin.
+    /// The tags whose links count, with their probabilities, and where each word's begin.
     kept: Vec<(usize, f32)>,
     starts: Vec<usize>,
     stakes: Vec<Lane>,
-    /// The chances of the neutral tags.
+    /// The probabilities of the neutral tags.
     rest: Vec<Lane>,
 }
 
 impl Beam {
-    /// Adds a word with these chances. No sway counts as less than `least`.
+    /// Adds a word with these probabilities. No sway counts as less than `least`.
     #[inline(always)]
-    fn choose(&mut self, chances: &[Lane], sways: &[Lane], least: f32) {
-        self.stakes.resize(chances.len(), ZERO);
-        for ((stake, &chance), sway) in self.stakes.iter_mut().zip(chances).zip(sways) {
-            *stake = lanes::mul(chance, lanes::larger_of(*sway, [least; WIDTH]));
+    fn choose(&mut self, probabilities: &[Lane], sways: &[Lane], least: f32) {
+        self.stakes.resize(probabilities.len(), ZERO);
+        for ((stake, &probability), sway) in self.stakes.iter_mut().zip(probabilities).zip(sways) {
+            *stake = lanes::mul(probability, lanes::larger_of(*sway, [least; WIDTH]));
         }
         // The lowest cut always keeps to the bound. The search is over its logarithm.
-        let (mut cut, mut too_high) = (SLACK / (chances.len() * WIDTH) as f32, MOST_OF_ONE);
+        let (mut cut, mut too_high) = (SLACK / (probabilities.len() * WIDTH) as f32, MOST_OF_ONE);
         for _ in 0..HALVINGS {
             let middle = (cut * too_high).sqrt();
             if sum_up_to(&self.stakes, middle) <= SLACK {
@@ -98,7 +99,7 @@ impl Beam {
         }
         self.starts.push(self.kept.len());
         self.rest.clear();
-        self.rest.extend_from_slice(chances);
+        self.rest.extend_from_slice(probabilities);
         let rest = self.rest.as_flattened_mut();
         for (group, stakes) in self.stakes.chunks(64 / WIDTH).enumerate() {
             let mut above = 0;
@@ -226,18 +227,18 @@ mod tests {
             tags in prop::collection::vec((-12.0_f32..0.0, 0.0_f32..20.0), 65..600),
             least in 0..2_u8,
         ) {
-            let mut chances = vec![ZERO; tags.len().div_ceil(WIDTH)];
-            let mut sways = chances.clone();
+            let mut probabilities = vec![ZERO; tags.len().div_ceil(WIDTH)];
+            let mut sways = probabilities.clone();
             for (tag, &(score, sway)) in tags.iter().enumerate() {
-                chances[tag / WIDTH][tag % WIDTH] = score.exp();
+                probabilities[tag / WIDTH][tag % WIDTH] = score.exp();
                 sways[tag / WIDTH][tag % WIDTH] = sway;
             }
-            lanes::normalise(&mut chances);
+            lanes::normalise(&mut probabilities);
             let mut beam = Beam::default();
-            beam.choose(&chances, &sways, least.into());
+            beam.choose(&probabilities, &sways, least.into());
             let left_out: f32 = (0..tags.len())
                 .filter(|&tag| beam.kept.iter().all(|kept| kept.0 != tag))
-                .map(|tag| chances.as_flattened()[tag] * tags[tag].1.max(least.into()))
+                .map(|tag| probabilities.as_flattened()[tag] * tags[tag].1.max(least.into()))
                 .sum();
             prop_assert!(beam.kept.len() < tags.len());
             prop_assert!(left_out <= SLACK * 1.0001);

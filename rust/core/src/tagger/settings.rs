@@ -19,12 +19,12 @@ pub struct Settings {
     /// The steps for those weights, as a share of the others'.
     pub vector_rate: f32,
     /// A fixed score for each tag, which decides while there are no labels.
-    pub leanings: Vec<f32>,
+    pub biases: Vec<f32>,
     /// The size of an update's first step.
     pub rate: f32,
     /// How fast a feature's steps shrink with its count.
     pub patience: f32,
-    /// The chance that a feature is hidden during one step.
+    /// The probability that a feature is hidden during one step.
     pub dropout: f32,
     /// How often an update visits each new sentence.
     pub epochs: usize,
@@ -55,8 +55,8 @@ impl Settings {
             Error::check_positive("a prior variance", prior)?;
         }
         Error::check_positive("vector_rate", self.vector_rate)?;
-        if let Some(&leaning) = self.leanings.iter().find(|leaning| !leaning.is_finite()) {
-            return Err(Error::Setting("a leaning", leaning));
+        if let Some(&bias) = self.biases.iter().find(|bias| !bias.is_finite()) {
+            return Err(Error::Setting("a bias", bias));
         }
         Error::check_positive("rate", self.rate)?;
         Error::check_positive("patience", self.patience)?;

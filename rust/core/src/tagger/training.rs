@@ -33,7 +33,7 @@ struct Stretch {
 }
 
 /// What a step needs besides the weights.
-pub struct Lesson<'a> {
+pub struct TrainingData<'a> {
     pub corpus: &'a Corpus,
     pub grammar: &'a Grammar,
     pub settings: &'a Settings,
@@ -64,23 +64,28 @@ impl Trainer {
     }
 
     /// Learns from `sentences`, which are sorted and have gained tags, and replays older ones.
-    pub fn learn(&mut self, weights: &mut Weights, lesson: &Lesson<'_>, sentences: &[usize]) {
+    pub fn learn(
+        &mut self,
+        weights: &mut Weights,
+        training: &TrainingData<'_>,
+        sentences: &[usize],
+    ) {
         let changed = |stretch: &mut Stretch| sentences.binary_search(&stretch.sentence).is_ok();
         let outdated: Vec<_> = self.stretches.extract_if(.., changed).collect();
         for stretch in &outdated {
-            self.count(weights, lesson.corpus, stretch, -1);
+            self.count(weights, training.corpus, stretch, -1);
         }
         let old_words = self.words;
         let fresh: Vec<_> = sentences
             .iter()
-            .flat_map(|&sentence| stretches(lesson, sentence))
+            .flat_map(|&sentence| stretches(training, sentence))
             .collect();
         for stretch in &fresh {
-            self.count(weights, lesson.corpus, stretch, 1);
+            self.count(weights, training.corpus, stretch, 1);
         }
 
-        let epochs = lesson.settings.epochs;
-        let replay = (lesson.settings.replay / epochs)
+        let epochs = training.settings.epochs;
+        let replay = (training.settings.replay / epochs)
             .max(self.words - old_words)
             .min(old_words);
         let mut visits = Vec::new();
@@ -100,7 +105,7 @@ impl Trainer {
             shuffle(&mut visits[start..], &mut self.random);
         }
         self.stretches.extend(fresh);
-        ascend(self, weights, lesson, &visits);
+        ascend(self, weights, training, &visits);
     }
 
     fn count(&mut self, weights: &mut Weights, corpus: &Corpus, stretch: &Stretch, change: i32) {
@@ -124,12 +129,13 @@ impl Trainer {
     }
 }
 
-fn stretches(lesson: &Lesson<'_>, sentence: usize) -> Vec<Stretch> {
-    let span = lesson.corpus.span(sentence);
+fn stretches(training: &TrainingData<'_>, sentence: usize) -> Vec<Stretch> {
+    let span = training.corpus.span(sentence);
     let mut found: Vec<Stretch> = Vec::new();
     let answered = |&word: &usize| {
         let at = word - span.start;
-        lesson.known[word] != UNLABELLED || says_something(lesson.evidence.of(sentence, at..at + 1))
+        training.known[word] != UNLABELLED
+            || says_something(training.evidence.of(sentence, at..at + 1))
     };
     for word in span.clone().filter(answered) {
         let words =
@@ -158,16 +164,21 @@ fn shuffle<T>(items: &mut [T], state: &mut u64) {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn ascend(trainer: &mut Trainer, weights: &mut Weights, lesson: &Lesson<'_>, visits: &[Stretch]) {
-    let Lesson {
+fn ascend(
+    trainer: &mut Trainer,
+    weights: &mut Weights,
+    training: &TrainingData<'_>,
+    visits: &[Stretch],
+) {
+    let TrainingData {
         corpus,
         grammar,
         settings,
         known,
         evidence,
-    } = *lesson;
+    } = *training;
     let (tags, width) = (grammar.tags, weights.width);
-    let mut links = Links::new(grammar, &settings.leanings, &weights.transitions, 1.0);
+    let mut links = Links::new(grammar, &settings.biases, &weights.transitions, 1.0);
     let mut lattice = Lattice::default();
     let mut rows: Vec<Features> = Vec::new();
     let mut errors: Vec<Lane> = Vec::new();

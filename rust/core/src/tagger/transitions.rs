@@ -39,7 +39,7 @@ impl Pairs {
         self.touched.fill(whole);
     }
 
-    /// For each tag and its chance in `before`, adds their product with `factor` and `after`.
+    /// For each tag and its probability in `before`, adds their product with `factor` and `after`.
     #[inline(always)]
     pub fn add(
         &mut self,
@@ -48,7 +48,7 @@ impl Pairs {
         after: &[Lane],
     ) {
         before.clone().for_each(|(tag, _)| self.touched[tag] = true);
-        let terms = before.map(|(tag, chance)| (tag, chance * factor, 1.0));
+        let terms = before.map(|(tag, probability)| (tag, probability * factor, 1.0));
         lanes::spread(&mut self.sums, terms, after);
     }
 

@@ -80,7 +80,7 @@ impl Scorer<'_> {
         let tags = self.grammar.tags;
         let links = Links::new(
             self.grammar,
-            &self.settings.leanings,
+            &self.settings.biases,
             &self.weights.transitions,
             self.settings.sharpness,
         );
@@ -219,7 +219,7 @@ fn widen(row: &[Lane], out: &mut [f64]) {
     }
     let half: [f64; 4] = std::array::from_fn(|i| totals[i] + totals[i + 4]);
     let factor = 1.0 / ((half[0] + half[2]) + (half[1] + half[3]));
-    for (out, &chance) in out.iter_mut().zip(row.as_flattened()) {
-        *out = f64::from(chance) * factor;
+    for (out, &probability) in out.iter_mut().zip(row.as_flattened()) {
+        *out = f64::from(probability) * factor;
     }
 }

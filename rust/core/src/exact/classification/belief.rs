@@ -39,9 +39,9 @@ impl Belief for Table {
         scratch.symmetry.actions(self, actions);
     }
 
-    fn outcomes(&self, action: Evaluation, chances: &mut Vec<f64>) {
+    fn outcomes(&self, action: Evaluation, probabilities: &mut Vec<f64>) {
         let error = self.columns[action.test.0 as usize].error;
-        chances.extend([1.0 - error, error]);
+        probabilities.extend([1.0 - error, error]);
     }
 
     fn observe(&self, action: Evaluation, outcome: usize, next: &mut Self) {

@@ -13,7 +13,7 @@ const LANES: usize = 4;
 const MOST_ROWS: usize = 16;
 const MOST_COLUMNS: usize = 64;
 
-/// Four columns side by side. An unused lane has no chance of an error, and so gains nothing.
+/// Four columns side by side. An unused lane has no probability of an error, and so gains nothing.
 #[derive(Clone, Copy, Default)]
 struct Block {
     error: [f64; LANES],
@@ -115,7 +115,7 @@ fn two_steps(model: &Classification, kinds: &[Kind], blocks: &mut [Block], score
             set_lane(blocks, kinds.len(), &column, met);
         }
         let mut values = [0.0; MOST_ROWS];
-        for (drawn, chance) in [(0, 1.0 - column.error), (1, column.error)] {
+        for (drawn, probability) in [(0, 1.0 - column.error), (1, column.error)] {
             let after = Column::new(model, column.zeros + 1 - drawn, column.ones + drawn);
             let shift = after.error - column.error;
             set_lane(blocks, lane, &after, met);
@@ -127,7 +127,7 @@ fn two_steps(model: &Classification, kinds: &[Kind], blocks: &mut [Block], score
                 shifted[row] += after.error - f64::from(drawn);
                 let change = (lane, 1 << row);
                 values[row] +=
-                    chance * (one_step(blocks, change, &shifted[..scores.len()]) - shift);
+                    probability * (one_step(blocks, change, &shifted[..scores.len()]) - shift);
                 shifted[row] = scores[row];
             }
         }

@@ -2,7 +2,7 @@
 //! classes, and the metric is 1 for an error.
 //!
 //! Of the N = K^m solutions, N / K get any one test right. Each test is an urn drawn without
-//! replacement, so a solution that has not met test t errs on it with the chance
+//! replacement, so a solution that has not met test t errs on it with the probability
 //! E(t) = (N - N / K - errors seen) / (N - solutions seen). Evaluating one solution thus moves
 //! the expectations of all the others.
 

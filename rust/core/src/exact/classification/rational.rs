@@ -30,7 +30,7 @@ struct Integers {
     unit: BigInt,
     all: BigInt,
     wrong: BigInt,
-    /// The chance of drawing one given solution, by how many were seen.
+    /// The probability of drawing one given solution, by how many were seen.
     shares: RefCell<FxHashMap<u32, BigInt>>,
     /// E(t) by zeros and ones.
     errors: RefCell<FxHashMap<(u32, u32), BigInt>>,

@@ -1,9 +1,9 @@
 //! Bounds from the same problem with draws replaced.
 //!
-//! There, every evaluation errs with the prior chance and tests need no telling apart, so it is an
-//! independent metric with far fewer states. The urns move a value away from it only through the
-//! output's unmet tests and through the chance of a zero at each step, which is worth at most one
-//! error. With many inputs both are tiny.
+//! There, every evaluation errs with the prior probability and tests need no telling apart, so it
+//! is an independent metric with far fewer states. The urns move a value away from it only through
+//! the output's unmet tests and through the probability of a zero at each step, which is worth at
+//! most one error. With many inputs both are tiny.
 
 use std::sync::Arc;
 
@@ -75,7 +75,8 @@ impl Table {
         let steps = u32::try_from(budget.min(self.most_actions())).ok()?;
         let mut reduced = self.clone();
         reduced.drop_hopeless(steps);
-        // Replacing draws can flatter the chosen policy, and slight the best one, by the slack each.
+        // Replacing draws can flatter the chosen policy, and slight the best one, by the slack
+        // each.
         let bound = 2.0 * slack(&reduced, steps)? + self.tolerance() * f64::from(steps);
         if bound > tolerance {
             return None;

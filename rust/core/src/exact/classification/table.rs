@@ -161,7 +161,7 @@ impl Table {
         score.map(|score| self.report(self.base + score))
     }
 
-    /// E(t): the chance that a solution which has not met `test` errs on it.
+    /// E(t): the probability that a solution which has not met `test` errs on it.
     pub fn expected_error(&self, test: TestId) -> f64 {
         let column = self.columns.get(test.0 as usize);
         column.map_or(self.model.prior_error(), |column| column.error)

@@ -29,7 +29,7 @@ impl Standings {
         let mut best: Option<(Option<SolutionId>, f64)> = None;
         for row in self.everyone().filter(|row| row.seen < self.metric.tests) {
             let rival = if row.score == first { second } else { first };
-            let draws = self.metric.gains.iter().zip(&self.metric.chances);
+            let draws = self.metric.gains.iter().zip(&self.metric.probabilities);
             let value = draws.map(|(&gain, p)| p * self.after(row, gain).score.max(rival));
             let value = value.sum();
             if best.is_none_or(|(_, highest)| value > highest) {
@@ -53,8 +53,8 @@ impl Belief for Standings {
         }
     }
 
-    fn outcomes(&self, _: Self::Action, chances: &mut Vec<f64>) {
-        chances.extend(&self.metric.chances);
+    fn outcomes(&self, _: Self::Action, probabilities: &mut Vec<f64>) {
+        probabilities.extend(&self.metric.probabilities);
     }
 
     fn observe(&self, action: Self::Action, outcome: usize, next: &mut Self) {
@@ -165,7 +165,7 @@ impl Belief for Standings {
             return f64::INFINITY;
         }
         // No evaluation lifts the best score by more than it lifts the solution evaluated.
-        let draws = metric.gains.iter().zip(&metric.chances);
+        let draws = metric.gains.iter().zip(&metric.probabilities);
         let lift: f64 = draws
             .map(|(gain, p)| p * (gain - metric.mean).max(0.0))
             .sum();

@@ -25,7 +25,7 @@ pub struct IndependentMetric {
     pub(super) sign: f64,
     /// In ascending order.
     pub(super) gains: Vec<f64>,
-    pub(super) chances: Vec<f64>,
+    pub(super) probabilities: Vec<f64>,
     pub(super) mean: f64,
 }
 
@@ -65,14 +65,14 @@ impl IndependentMetric {
             values,
             quality,
             sign,
-            chances: vec![1.0 / count; gains.len()],
+            probabilities: vec![1.0 / count; gains.len()],
             mean: gains.iter().sum::<f64>() / count,
             gains,
         })
     }
 
-    /// Errors that are counted, and made independently with this chance.
-    pub(crate) fn of_errors(tests: u32, chance: f64) -> Self {
+    /// Errors that are counted, and made independently with this probability.
+    pub(crate) fn of_errors(tests: u32, probability: f64) -> Self {
         Self {
             solutions: u64::MAX,
             tests,
@@ -80,8 +80,8 @@ impl IndependentMetric {
             quality: Quality::Sum,
             sign: -1.0,
             gains: vec![-1.0, 0.0],
-            chances: vec![chance, 1.0 - chance],
-            mean: -chance,
+            probabilities: vec![probability, 1.0 - probability],
+            mean: -probability,
         }
     }
 
@@ -89,8 +89,8 @@ impl IndependentMetric {
         self.gains[self.gains.len() - 1]
     }
 
-    /// The chance that a draw is better than the worst value.
+    /// The probability that a draw is better than the worst value.
     pub(super) fn survival(&self) -> f64 {
-        1.0 - self.chances[0]
+        1.0 - self.probabilities[0]
     }
 }

@@ -40,8 +40,8 @@ pub struct Standings {
     /// How many solutions were never evaluated.
     pub(super) fresh: u64,
     pub(super) next_id: u32,
-    /// Worst-case scores are in units of the chance that a solution which has met this many
-    /// tests escapes the worst value on the rest. That chance itself soon underflows.
+    /// Worst-case scores are in units of the probability that a solution which has met this many
+    /// tests escapes the worst value on the rest. That probability itself soon underflows.
     pub(super) unit_seen: u32,
 }
 
@@ -118,11 +118,11 @@ impl Standings {
             // E(worst) - lowest gain = sum over steps of step * P(no draw falls below it).
             let unseen = f64::from(metric.tests - seen);
             let mut tail = metric.survival();
-            for (step, chance) in metric.gains.windows(2).zip(&metric.chances[1..]) {
+            for (step, probability) in metric.gains.windows(2).zip(&metric.probabilities[1..]) {
                 if step[1] <= figure {
                     score += (step[1] - step[0]) * (tail / metric.survival()).powf(unseen);
                 }
-                tail -= chance;
+                tail -= probability;
             }
             if score > 0.0 {
                 score *= metric

@@ -20,7 +20,7 @@ pub trait Belief: Clone + Sync {
     fn actions(&self, scratch: &mut Self::Scratch, actions: &mut Vec<Self::Action>);
 
     /// Appends the probability of each outcome of `action`.
-    fn outcomes(&self, action: Self::Action, chances: &mut Vec<f64>);
+    fn outcomes(&self, action: Self::Action, probabilities: &mut Vec<f64>);
 
     /// Overwrites `next`, a spare belief of the same problem, with this one after an outcome.
     fn observe(&self, action: Self::Action, outcome: usize, next: &mut Self);

@@ -36,7 +36,7 @@ impl Shared {
 struct Branch<B> {
     belief: B,
     key: Vec<u8>,
-    chance: f64,
+    probability: f64,
     estimate: Estimate,
 }
 
@@ -49,7 +49,7 @@ pub struct Search<'a, B: Belief> {
     proceed: Option<&'a dyn Fn() -> bool>,
     visits: u32,
     pub scratch: B::Scratch,
-    chances: Vec<f64>,
+    probabilities: Vec<f64>,
     spare_actions: Vec<Vec<B::Action>>,
     spare_branches: Vec<Vec<Branch<B>>>,
 }
@@ -68,7 +68,7 @@ impl<'a, B: Belief> Search<'a, B> {
             reversals,
             proceed,
             visits: 0,
-            chances: Vec::new(),
+            probabilities: Vec::new(),
             spare_actions: Vec::new(),
             spare_branches: Vec::new(),
         }
@@ -212,12 +212,12 @@ impl<'a, B: Belief> Search<'a, B> {
         floor: f64,
     ) -> Result<Estimate, Halt> {
         let mut branches = self.spare_branches.pop().unwrap_or_default();
-        self.chances.clear();
-        belief.outcomes(action, &mut self.chances);
+        self.probabilities.clear();
+        belief.outcomes(action, &mut self.probabilities);
         let mut count = 0;
-        for outcome in 0..self.chances.len() {
-            let chance = self.chances[outcome];
-            if chance <= 0.0 {
+        for outcome in 0..self.probabilities.len() {
+            let probability = self.probabilities[outcome];
+            if probability <= 0.0 {
                 continue;
             }
             self.poll()?;
@@ -225,13 +225,13 @@ impl<'a, B: Belief> Search<'a, B> {
                 branches.push(Branch {
                     belief: belief.clone(),
                     key: Vec::new(),
-                    chance,
+                    probability,
                     estimate: Estimate::ceiling(f64::INFINITY),
                 });
             }
             let branch = &mut branches[count];
             belief.observe(action, outcome, &mut branch.belief);
-            branch.chance = chance;
+            branch.probability = probability;
             branch.estimate = self.estimate(&mut branch.belief, budget - 1, &mut branch.key);
             count += 1;
         }
@@ -248,7 +248,10 @@ impl<'a, B: Belief> Search<'a, B> {
         floor: f64,
     ) -> Result<Estimate, Halt> {
         let expectation = |branches: &[Branch<B>]| -> f64 {
-            branches.iter().map(|b| b.chance * b.estimate.value).sum()
+            branches
+                .iter()
+                .map(|b| b.probability * b.estimate.value)
+                .sum()
         };
         let reversed = self.reversals >> (budget % 64) & 1 == 1;
         for step in 0..branches.len() {
@@ -262,7 +265,7 @@ impl<'a, B: Belief> Search<'a, B> {
             }
             let others = expectation(&branches[..at]) + expectation(&branches[at + 1..]);
             let branch = &mut branches[at];
-            let (needed, ceiling) = ((floor - others) / branch.chance, branch.estimate.value);
+            let (needed, ceiling) = ((floor - others) / branch.probability, branch.estimate.value);
             if ceiling > needed {
                 branch.estimate =
                     self.expand(&branch.belief, budget, &branch.key, ceiling, needed)?;

@@ -20,13 +20,13 @@ from tests.learner.samples import sample, taught
         (lambda view: None, "not None"),
         (lambda view: ["high"] * len(view), "one number for each"),
         (lambda view: np.where(view.indices == 20, np.nan, 0), "NaN for 1 of .* item 20"),
-        (lambda view: 1 / 0, r"line \d+ of .*test_own_faults.py: ZeroDivisionError"),
+        (lambda view: 1 / 0, r"line \d+ of .*test_own_errors.py: ZeroDivisionError"),
         (lambda view: view.probabilities[0].fill(0), "read-only"),
         (lambda view: view.costs.fill(0), "read-only"),
         (lambda view: setattr(view, "costs", 0), "cannot assign"),
     ],
 )
-def test_a_faulty_strategy_is_named_with_its_fault(scores, message):
+def test_a_bad_strategy_is_named_with_its_error(scores, message):
     learner, _, _ = taught("tagging", strategy=scores)
     with pytest.raises(lw.InputError, match=f"the strategy <lambda> .*{message}"):
         learner.query()
@@ -75,7 +75,7 @@ class Says:
         ("tagging", lambda items: [[{"DET": 1}]] * len(items), r"of \d words needs \d rows"),
     ],
 )
-def test_a_faulty_model_is_named_with_its_fault(task, answer, message):
+def test_a_bad_model_is_named_with_its_error(task, answer, message):
     learner, _, _ = taught(task, model=Own(Says(answer)))
     with pytest.raises(lw.LabelworthError, match=f"the model Says .*{message}"):
         learner.query()
@@ -90,7 +90,7 @@ def test_what_is_no_model_is_refused_at_once():
         taught("tagging", model=Says(None))
 
 
-def test_the_checks_name_the_broken_promise():
+def test_the_checks_name_the_broken_rule():
     items, gold, labels = sample("text")
     data, calls = (items, gold, "text", labels), itertools.count()
     with pytest.raises(AssertionError, match="the same seed"):
