@@ -2,11 +2,14 @@
 
 python -m venv peers && peers/bin/pip install asreview==3.0.8 buscarpy
 python -m benchmarks.savings_finding --peers peers/bin/python
+
+To try another constant, add for example: --first 100 --set search_base_rate=0.05
 """
 
 from __future__ import annotations
 
 import argparse
+import ast
 import hashlib
 import json
 import math
@@ -22,6 +25,7 @@ import numpy as np
 from benchmarks.datasets import csv_rows, data_folder, runs_folder
 from labelworth import Learner
 from labelworth.evaluation.recall import fewest_missed, run_p_value
+from labelworth.models.gp.constants import GP
 from labelworth.simulation.curves import mean_interval, paired_interval
 
 TARGET, ROUND = 0.95, 20
@@ -44,6 +48,12 @@ def intent(name: str) -> Pool:
     return [row["text"] for row in rows], [name in row["category"] for row in rows]
 
 
+def emotion(number: int) -> Pool:
+    lines = (data_folder() / "multi_goemotions/test.tsv").read_text("utf-8").split("\n")[:1500]
+    rows = [line.split("\t") for line in lines]
+    return [row[0] for row in rows], [str(number) in row[1].split(",") for row in rows]
+
+
 REVIEW_FILES = {
     "Bannach-Brown": "screening_bannach_brown/Bannach-Brown_2019.csv",
     "Kitchenham": "screening_kitchenham/Kitchenham_2010.csv",
@@ -55,8 +65,10 @@ REVIEWS: dict[str, Callable[[], Pool]] = {
 OTHERS: dict[str, Callable[[], Pool]] = {
     "SMS spam": spam,
     "Banking77, declined": lambda: intent("declined"),
+    "Banking77, exchange": lambda: intent("exchange"),
+    "GoEmotions, love": lambda: emotion(18),
 }
-"""Searches that played no part in choosing any setting."""
+"""The last two played no part in choosing any setting."""
 
 
 def kept(key: object, compute: Callable[[], Any]) -> Any:
@@ -78,8 +90,19 @@ def ask_peers(python: str, request: dict[str, Any]) -> Any:
     return kept(request, run)
 
 
-def our_finds(pool: Pool, seed: int, explore: bool, embeddings: str | None = None) -> list[int]:
-    """Where the finds come. Only the product's own order is followed beyond the target."""
+def our_finds(
+    name: str, seed: int, embeddings: str | None = "auto", explore: bool = True
+) -> list[int]:
+    """Where the finds come. Only the default order is followed beyond the target."""
+    share = 1 if embeddings and explore else TARGET
+    run = partial(_search, (REVIEWS | OTHERS)[name](), seed, embeddings, explore, share)
+    finds: list[int] = kept((name, seed, embeddings, explore, GP), run)
+    return finds
+
+
+def _search(
+    pool: Pool, seed: int, embeddings: str | None, explore: bool, share: float
+) -> list[int]:
     texts, wanted = pool
     shuffled = np.random.default_rng(seed).permutation(len(texts)).tolist()
     items = [texts[at] for at in shuffled]
@@ -89,7 +112,7 @@ def our_finds(pool: Pool, seed: int, explore: bool, embeddings: str | None = Non
     if not explore:
         learner.model.explores = False
     read: list[bool] = []
-    while sum(read) < sum(wanted) * (1 if explore else TARGET):
+    while sum(read) < sum(wanted) * share:
         for query in learner.query(ROUND):
             # The peer reads copies too, so each counts as read straight after its original.
             copies = np.flatnonzero(learner.originals == query.index)
@@ -138,31 +161,30 @@ def header(*cells: str) -> None:
 
 
 def searches(python: str, seeds: list[int]) -> None:
-    columns = ("Likeliest first", "labelworth", "Difference", "With the encoder")
+    columns = ("labelworth", "Less ASReview", "Without the encoder", "Likeliest first")
     header("Search", "Records", "Wanted", "ASReview", *columns)
     ratios, stopping = [], []
     for name, load in (REVIEWS | OTHERS).items():
-        pool = texts, wanted = load()
+        texts, wanted = load()
         size, needed = len(texts), math.ceil(TARGET * sum(wanted) - 1e-9)
         peer = ask_peers(python, {"texts": texts, "wanted": wanted, "seeds": seeds})
-        runs = [[np.flatnonzero(np.take(wanted, order)).tolist() for order in peer["answer"]]] + [
-            [kept((name, s, e), lambda s=s, e=e, p=pool: our_finds(p, s, e)) for s in seeds]
-            for e in (False, True)
+        runs = [
+            [np.flatnonzero(np.take(wanted, order)).tolist() for order in peer["answer"]],
+            [our_finds(name, seed) for seed in seeds],
+            [our_finds(name, seed, embeddings=None) for seed in seeds],
+            [our_finds(name, seed, explore=False) for seed in seeds],
         ]
-        theirs, greedy, ours = ([100 * (f[needed - 1] + 1) / size for f in each] for each in runs)
-        shares = (f"{np.mean(each):.1f}" for each in (theirs, greedy))
-        gap = f"{paired_interval(ours, theirs):+.1f}"
-        orders = (
-            kept((name, s, True, "auto"), partial(our_finds, pool, s, True, "auto")) for s in seeds
+        theirs, ours, plain, greedy = (
+            [100 * (finds[needed - 1] + 1) / size for finds in each] for each in runs
         )
-        encoded = [100 * (finds[needed - 1] + 1) / size for finds in orders]
-        means = (f"{mean_interval(each):.1f}" for each in (ours, encoded))
-        row(name, f"{size:,}", sum(wanted), *shares, next(means), gap, next(means))
+        cells = [np.mean(theirs), mean_interval(ours), mean_interval(plain), np.mean(greedy)]
+        shares, gap = [f"{cell:.1f}" for cell in cells], f"{paired_interval(ours, theirs):+.1f}"
+        row(name, f"{size:,}", sum(wanted), *shares[:2], gap, *shares[2:])
         if name in REVIEWS:
-            ratios.append([np.mean(each) / np.mean(theirs) for each in (ours, encoded)])
-        stopping.append((name, size, runs[-1]))
-    plain, with_encoder = np.exp(np.log(ratios).mean(axis=0))
-    print(f"\nOn the reviews, {plain:.2f} of ASReview's reading; {with_encoder:.2f} if encoded.")
+            ratios.append([np.mean(each) / np.mean(theirs) for each in (ours, plain)])
+        stopping.append((name, size, runs[1]))
+    default, without = np.exp(np.log(ratios).mean(axis=0))
+    print(f"\nOn the reviews, {default:.2f} of ASReview's reading; {without:.2f} with no encoder.")
     print("ASReview {}, buscarpy {}".format(*peer["versions"]))
     compare_stops(python, "Search", stopping)
 
@@ -198,9 +220,13 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first", type=int, default=0, help="tune on seeds from 100")
     parser.add_argument("--hard", type=int, default=400, help="runs of each made-up order")
+    parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="of GPConstants")
     arguments = parser.parse_args()
+    for name, value in (setting.split("=") for setting in arguments.set):
+        setattr(GP, name, type(getattr(GP, name))(ast.literal_eval(value)))
     searches(arguments.peers, list(range(arguments.first, arguments.first + arguments.seeds)))
-    compare_stops(arguments.peers, "Of 1,000 records", hard_orders(arguments.hard))
+    if arguments.hard:
+        compare_stops(arguments.peers, "Of 1,000 records", hard_orders(arguments.hard))
 
 
 if __name__ == "__main__":

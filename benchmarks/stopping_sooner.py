@@ -21,7 +21,6 @@ from benchmarks.savings_finding import (
     TARGET,
     hard_orders,
     header,
-    kept,
     our_finds,
     our_stop,
     row,
@@ -105,12 +104,8 @@ def main() -> None:
     arguments = parser.parse_args()
     header("Order", *RULES)
     for name, load in REVIEWS.items() if arguments.seeds else ():
-        pool = load()
-        runs = [
-            kept((name, seed, True, "auto"), partial(our_finds, pool, seed, True, "auto"))
-            for seed in range(arguments.seeds)
-        ]
-        compare(name, len(pool[0]), runs)
+        runs = [our_finds(name, seed) for seed in range(arguments.seeds)]
+        compare(name, len(load()[0]), runs)
     for case in hard_orders(arguments.hard) if arguments.hard else ():
         compare(*case)
 

@@ -83,8 +83,11 @@ class GPConstants:
     # The heads.
     labels_per_item: float = 1.5
     """For multi-label: how many labels an item is expected to have."""
-    search_base_rate: float = 0.05
-    """The expected share of wanted items."""
+    search_base_rate: float = 0.02
+    """The expected share of wanted items. `benchmarks.savings_finding --set` tries others."""
+    search_encoder_block: tuple[float, float, float] = (0.4, 1.0, 0.25)
+    """Its weight, sharpness and spectral share. With a linear term, each rejected record would
+    count against its whole topic, though studies are often wanted for their design."""
     search_ngram_weights: tuple[float, float, float] = (0.7, 0.05, 0.25)
     """Of words, bigrams and character n-grams. Only words come from the whole of a long text."""
 

@@ -156,7 +156,9 @@ def search_hyperparameters(kernel: Kernel, noise: float | None, described: bool)
     seen: set[int] = set()
     for block in kernel.blocks:
         sharpness, spectral = (0.0, 0.15) if block.directional else (2.0, 0.25)
-        weight = 0.25 if block.field in seen else 0.5 if seen else 1.0
+        weight = 0.5 if seen else 1.0
+        if block.field in seen:
+            weight, sharpness, spectral = GP.search_encoder_block
         values += [weight, sharpness, spectral if kernel.has_spectral else 0.0]
         seen.add(block.field)
     zero_shot_weight = 0.2 if described and kernel.zero_shot is not None else 0.0
