@@ -64,6 +64,8 @@ def test_batches_share_one_stored_sample_and_advice_stops_at_the_width(folder, r
     assert "-o-" in run("estimate", folder)
     run("report", folder, "-o", folder / "r.html")
     assert "&lt;b&gt;north&lt;/b&gt; minus =1+1" in (folder / "r.html").read_text()
+    assert [x["name"] for x in run("agreement", folder, "--json")["people"]] == ["ann", "bob"]
+    assert "labelworth estimate" in run("audit", folder, "--width", 0.1, status=2)
     by_judge = run("estimate", folder, "--by", "judge", "--minus", "ham", "--json")
     assert by_judge["differences"][0]["low"] > 0.6
 

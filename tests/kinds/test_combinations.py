@@ -31,7 +31,7 @@ def reason_to_refuse(kind, goal, sources):
     if goal == "find" and (kind.answer != "one" or kind.task in ("tagging", "spans")):
         return "one class for each item"
     if goal == "estimate" and kind.task in ("tagging", "spans"):
-        return "labels of whole items"
+        return "one answer for each item"
     return "takes no" if goal == "find" and sources else None
 
 

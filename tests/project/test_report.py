@@ -53,6 +53,17 @@ def test_the_report_agrees_with_status_and_multiplies_by_the_uses(make, run, tmp
     assert dict(found["Progress and spending"].figures)["Spent"] == "0.00 of a budget of 9.00"
 
 
+def test_the_matrix_counts_the_audit_and_commands_are_code(make, run, tmp_path):
+    project = make(count=80, labelled=20)
+    run("report", project.path, "-o", tmp_path / "r.html")
+    page = Page(tmp_path / "r.html")
+    assert "code" in page.tags and "\nlabelworth audit" in page.text and "`" not in page.text
+    audit = project.audit()
+    for index in audit.draw(15):
+        audit.record(index, truth("text", project.entry(index).record))
+    assert sum(int(row[-1]) for row in sections(project)["Confusion matrix"].tables[0].rows) == 15
+
+
 def test_the_matrix_counts_the_test_file_and_users_text_stays_text(run, tmp_path):
     def write(name, rows):
         (tmp_path / name).write_text(

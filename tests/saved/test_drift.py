@@ -33,7 +33,9 @@ def test_a_project_and_its_saved_model_notice_a_new_topic(make, run, tmp_path):
         said = run("predict", source, other, "-o", tmp_path / "out.csv")
         assert "unlike those" in said and "late, parcel" in said
     few = write(tmp_path / "few.jsonl", texts[:5])
-    assert "not checked" in run("predict", model, few, "-o", tmp_path / "out.csv")
+    assert "takes 20 distinct" in run("predict", model, few, "-o", tmp_path / "out.csv")
+    run("save-model", make(name="small", count=30, labelled=20).path, "-o", model)
+    assert "save it again" in run("predict", model, same, "-o", tmp_path / "out.csv")
 
 
 @pytest.mark.parametrize("encoded", [False, True])

@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
             source_accuracies(project.scratch_learner()) if project.log.noisy_sources() else []
         )
         units, double = project.task.label_type.parts_are, project.settings.double
-        everyone = people(project.store)
+        everyone = people(project.config)
     if arguments.json:
         figures = {
             "items": found.items,

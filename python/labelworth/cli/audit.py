@@ -49,6 +49,12 @@ def run(arguments: argparse.Namespace) -> None:
     with Project(arguments.project) as project:
         if not len(project):
             raise InputError("the project holds no items; put some in with `labelworth add`")
+        if project.settings.goal_type.draws_sample and not len(project.store.audits):
+            raise InputError(
+                f'an audit measures a model, and under goal = "{project.settings.goal}" the labels '
+                "are a random sample for figures instead; `labelworth estimate PROJECT` gives "
+                "those, and with --width prices narrower intervals"
+            )
         audit = project.audit()
         quotation = _quotation(project, audit, arguments)
         quality = QualityReport(project.config)

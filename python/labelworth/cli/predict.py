@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
         f"that has learned from {counted(done.labels, 'labelled item')}",
         stream,
     )
-    for line in _summary(done, new=bool(arguments.files)):
+    for line in _summary(done):
         say(line, stream)
     if not done.labels:
         say(
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
 
 
-def _summary(done: PredictionSummary, new: bool) -> Iterator[str]:
+def _summary(done: PredictionSummary) -> Iterator[str]:
     if numbers := sorted(done.numbers):
         low, median, high = (amount(numbers[n * (len(numbers) - 1) // 2]) for n in range(3))
         yield f"Decisions from {low} to {high}, with a median of {median}"
@@ -78,5 +78,5 @@ def _summary(done: PredictionSummary, new: bool) -> Iterator[str]:
         yield "          its measured quality may not hold; add them to the project, and audit it"
     elif done.drift is not None:
         yield "Drift     none found"
-    elif new:
-        yield "Drift     not checked: that takes 20 new items, and a profile of 100 in the pool"
+    elif done.why_unchecked:
+        yield f"Drift     not checked: {done.why_unchecked}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 from labelworth.errors import InputError
 
 if TYPE_CHECKING:
+    from labelworth.arrays import FloatArray
     from labelworth.evaluation.prisma import ReviewCounts
     from labelworth.evaluation.recall import SearchCounts
     from labelworth.evaluation.survey.findings import Findings
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class StoppingEvidence(Protocol):
-    """What a stopping rule can ask of a project. Each answer is computed only on request."""
+    """What a goal can ask of a project. Each answer is computed only on request."""
 
     def label_counts(self) -> Mapping[Any, int]:
         """How many items have each label."""
@@ -32,6 +33,9 @@ class StoppingEvidence(Protocol):
 
     def findings(self) -> Findings:
         """What the sample shows, under a goal that `draws_sample`."""
+
+    def audit_weights(self) -> FloatArray:
+        """How many items each labelled one stands for in the audit."""
 
     @property
     def currency(self) -> str:
@@ -139,6 +143,15 @@ class Goal:
         That default rule is `labelworth.evaluation.stopping.advise`.
         """
         return None
+
+    def sample_weights(self, evidence: StoppingEvidence) -> FloatArray:
+        """How many items each labelled one stands for, in `export --weights`."""
+        if not (weights := evidence.audit_weights()).any():
+            raise InputError(
+                "no item of a random sample has a label yet, so there are no weights; label some "
+                "after `labelworth audit PROJECT --draw 100`"
+            )
+        return weights
 
     def report_sections(self, evidence: StoppingEvidence) -> list[Section]:
         """What the goal adds to `labelworth report` and the dashboard, ahead of the usual parts."""

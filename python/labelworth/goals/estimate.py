@@ -10,6 +10,7 @@ from labelworth.errors import InputError
 from labelworth.goals.base import Goal, StoppingEvidence, StoppingTest
 
 if TYPE_CHECKING:
+    from labelworth.arrays import FloatArray
     from labelworth.tasks.base import Task
     from labelworth.text.document import Section
 
@@ -44,7 +45,11 @@ class EstimateGoal(Goal):
 
     def wanted_class(self, task: Task) -> int | None:
         if task.label_type.place(0) is not None:
-            raise InputError("the goal estimate is for labels of whole items, not of words")
+            raise InputError(
+                "the goal estimate takes one answer for each item, and this task has one for each "
+                "word. For the share of words with each tag, keep the default goal and run "
+                "`labelworth audit PROJECT --width W --measure prevalence:TAG`"
+            )
         if self.wanted is None:
             return None
         if task.scale is not None:
@@ -67,6 +72,14 @@ class EstimateGoal(Goal):
         from labelworth.evaluation.survey.summary import width_test
 
         return width_test(evidence.findings(), self.width, evidence.currency)
+
+    def sample_weights(self, evidence: StoppingEvidence) -> FloatArray:
+        if not (weights := evidence.findings().item_weights()).any():
+            raise InputError(
+                "no item of the sample has a label yet, so there are no weights; label some with "
+                "`labelworth annotate` or `labelworth next`"
+            )
+        return weights
 
     def report_sections(self, evidence: StoppingEvidence) -> list[Section]:
         from labelworth.evaluation.survey.summary import figures, section

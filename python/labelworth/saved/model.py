@@ -71,7 +71,7 @@ class SavedModel:
         profile: PoolProfile | None = None,
     ) -> None:
         self.task, self.utility, self._model = task, utility, model
-        self.about, self._profile = about, profile
+        self.about, self.profile = about, profile
 
     def __repr__(self) -> str:
         return f"<SavedModel {self.task.name}: learned from {self.about['labelled']} items>"
@@ -128,7 +128,7 @@ class SavedModel:
             a pool of under 100, and for a file that holds nothing about its pool.
         """
         rows = self.task.check(check_collection(self._split(items)))
-        return None if self._profile is None else self._profile.compare(self.task, rows)
+        return None if self.profile is None else self.profile.compare(self.task, rows)
 
     def _predictive(self, items: Any) -> tuple[FloatArray, IntArray]:
         return predictive(self._model, self.task, self._split(items))

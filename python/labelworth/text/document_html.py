@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import math
+import re
 import textwrap
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -28,6 +29,7 @@ header p, caption, dt { color: #515c6b }
 dl { display: grid; grid-template-columns: minmax(8em, 16em) 1fr; margin: .8em 0 }
 dt, dd { margin: 0; padding: .3em .6em .3em 0; border-bottom: 1px solid #e2e6ec }
 dd { font-weight: 600 }
+code { font: .92em ui-monospace, Menlo, Consolas, monospace }
 .table { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; margin: .8em 0; font-size: .9em;
   font-variant-numeric: tabular-nums }
@@ -67,7 +69,7 @@ _BOX_WIDTH, _BOX_LETTERS, _LINE_HEIGHT, _ARROW = 296, 42, 17, 40
 
 
 def _add(parent: Element, tag: str, text: str = "", kind: str = "", **more: object) -> Element:
-    """A child of class `kind`. Users' text enters the file only here, and is escaped on writing."""
+    """A child of class `kind`. Its text and attributes are escaped on writing."""
     attributes = {
         name.replace("_", "-"): f"{value:.1f}"
         if isinstance(value, float)
@@ -77,6 +79,14 @@ def _add(parent: Element, tag: str, text: str = "", kind: str = "", **more: obje
     child = SubElement(parent, tag, attributes | ({"class": kind} if kind else {}))
     child.text = printable(text)
     return child
+
+
+def _prose(parent: Element, tag: str, text: str) -> None:
+    """Our own sentences, in which commands and settings stand between backticks."""
+    first, *rest = re.split("`([^`]+)`", text)
+    element = _add(parent, tag, first)
+    for code, after in zip(rest[::2], rest[1::2], strict=True):
+        _add(element, "code", code).tail = printable(after)
 
 
 def to_html(document: Document) -> str:
@@ -101,12 +111,12 @@ def to_html(document: Document) -> str:
 def _section(parent: Element, section: Section) -> None:
     _add(parent, "h2", section.title)
     for paragraph in section.paragraphs:
-        _add(parent, "p", paragraph)
+        _prose(parent, "p", paragraph)
     if section.figures:
         listed = _add(parent, "dl")
         for name, value in section.figures:
             _add(listed, "dt", name)
-            _add(listed, "dd", value)
+            _prose(listed, "dd", value)
     if section.flow:
         _flow(parent, section.flow)
     if section.curve is not None:
@@ -120,7 +130,7 @@ def _section(parent: Element, section: Section) -> None:
 def _table(parent: Element, table: TextTable) -> None:
     element = _add(parent, "table", kind="heat" * bool(table.shades))
     if table.caption:
-        _add(element, "caption", table.caption)
+        _prose(element, "caption", table.caption)
     header = _add(_add(element, "thead"), "tr")
     for name in table.header:
         _add(header, "th", name, scope="col")

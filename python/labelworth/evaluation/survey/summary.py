@@ -17,6 +17,11 @@ from labelworth.text.document import Range, Section, TextTable
 from labelworth.text.figures import amount, money
 
 _ALL_PAIRS, _JUDGED_GROUPS, _GROUPS_SHOWN = 4, 6, 50
+_JUDGE_CAPTION = "The judge's answers before any correction."
+_RATES_CAPTION = (
+    " Sensitivity is how often it gives the label where that is right, and specificity how often "
+    "it withholds it where that is wrong."
+)
 _METHOD = (
     "The estimates rest on a sample that was drawn at random, with known probabilities, and "
     "labelled without suggestions. A model predicts every item's label, and the sample's weighted "
@@ -177,21 +182,30 @@ def section(found: dict[str, Any]) -> Section:
         tables.append(TextTable(header, rows, "", ranges, not numeric, marks_zero=True))
     if found["judges"]:
         rates = [] if numeric else ["sensitivity", "specificity"]
+        named = len({row["source"] for row in found["judges"]}) > 1
         rows = [
             [
-                f"{row['source']}, {name(row)}",
+                f"{row['source']}, " * named + name(row),
                 amount(row["figure"]) if numeric else f"{row['figure']:.1%}",
                 *(format(Interval(**row[x]), ".0%") if row[x] else "-" for x in rates),
             ]
             for row in found["judges"]
         ]
-        tables.append(TextTable(["Judge", "Its own figure", *map(str.capitalize, rates)], rows))
+        header = ["Judge" if named else "Group", "Judge's own figure", *map(str.capitalize, rates)]
+        tables.append(TextTable(header, rows, _JUDGE_CAPTION + _RATES_CAPTION * bool(rates)))
     about = "further items like these" if found["generalise"] else f"these {found['items']:,} items"
     said = [
         f"the {'mean' if numeric else 'share of ' + str(row['label'])} is {_shown(row, numeric)}"
         for row in sorted(totals, key=lambda row: -(row["estimate"] or 0))[:3]
     ]
     summary = f"By a random sample of {found['answered']:,}, {'; '.join(said)}."
+    measured = [x for x in found["estimates"][1:] if x["estimate"] is not None]
+    if len(measured) > 1 and not several:
+        low, *_, high = sorted(measured, key=lambda row: row["estimate"])
+        summary += (
+            f" Among the groups it runs from {_shown(low, numeric)} for {low['group']} to "
+            f"{_shown(high, numeric)} for {high['group']}."
+        )
     return Section(
         "Estimates",
         paragraphs=[f"Estimates for {about}, with 95% intervals."],

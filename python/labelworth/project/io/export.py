@@ -25,6 +25,7 @@ from labelworth.formats.registry import FORMATS, output_format, write
 from labelworth.project.config import ProjectConfig
 from labelworth.project.input_files import InputFiles
 from labelworth.project.io.provenance import Provenance
+from labelworth.project.reports.evidence import StoredEvidence
 from labelworth.project.reports.label_errors import count_changed
 from labelworth.project.screening import Screening
 from labelworth.project.store.items import Entry
@@ -85,18 +86,10 @@ def _concluded(item: Exported, final: FinalLabel) -> Exported:
 
 
 def _sample_weights(config: ProjectConfig) -> list[float]:
-    """How many items each stands for, by the goal's own sample or else by the audit."""
-    from labelworth.project.audit import AuditSampler
     from labelworth.project.learners import build_learner
 
-    learner = build_learner(config)
-    sampler = AuditSampler(config)
-    weights = sampler.item_weights(learner) if learner.survey is None else learner.sample_weights()
-    if not weights.any():
-        raise InputError(
-            "no item of a random sample has a label yet, so there are no weights; label some, "
-            "after `labelworth audit PROJECT --draw 100` unless the goal is to estimate"
-        )
+    evidence = StoredEvidence(config, lambda: build_learner(config))
+    weights = config.settings.goal_type.sample_weights(evidence)
     return [round(weight, 6) for weight in weights.tolist()]
 
 

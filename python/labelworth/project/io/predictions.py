@@ -33,7 +33,7 @@ from labelworth.tasks.image_refs import detached
 
 if TYPE_CHECKING:
     from labelworth.cluster import Cluster
-    from labelworth.evaluation.drift import Drift
+    from labelworth.evaluation.drift import Drift, PoolProfile
     from labelworth.learner import Learner
     from labelworth.saved import SavedModel
 
@@ -45,6 +45,7 @@ Batch = list[tuple[int, Record]]
 Ask = Callable[[Iterator[list[Any]]], Iterator[Any]]
 
 
+_ENOUGH_FOR_DRIFT = "a project of 100 distinct items or more, and for photos an encoder"
 _UNUSED = "the cluster had nothing to do, since {}"
 _RAW = (
     "the model learned from pretokenised text, and any text here was split into words by rule; "
@@ -65,6 +66,8 @@ class PredictionSummary:
     """Instead, the predicted numbers."""
     drift: Drift | None = None
     """How new items compare with the pool, if there are enough of both to tell."""
+    why_unchecked: str = ""
+    """If there are new items and no `drift`, the reason."""
 
 
 class _Tally:
@@ -96,8 +99,22 @@ class _Tally:
                 self.sample[place : place + 1] = [self._task.item_type.item(each.record)]
             yield each
 
-    def summary(self, labels: int, notes: Sequence[str], drift: Drift | None) -> PredictionSummary:
-        return PredictionSummary(self._items, labels, notes, self._decisions, self._numbers, drift)
+    def summary(self, labels: int, notes: Sequence[str]) -> PredictionSummary:
+        return PredictionSummary(self._items, labels, notes, self._decisions, self._numbers)
+
+    def with_drift(
+        self, summary: PredictionSummary, profile: Callable[[], PoolProfile | None], lacking: str
+    ) -> PredictionSummary:
+        """The summary with the items' drift, or why it is unknown: `lacking` if for no profile."""
+        from labelworth.evaluation.drift import FEWEST_NEW
+
+        too_few = f"that takes {FEWEST_NEW} distinct new items"
+        if len(self.sample) < FEWEST_NEW:
+            return replace(summary, why_unchecked=too_few)
+        if (found := profile()) is None:
+            return replace(summary, why_unchecked=lacking)
+        drift = found.compare(self._task, self._task.check(self.sample))
+        return replace(summary, drift=drift, why_unchecked=too_few if drift is None else "")
 
 
 def _predicted(
@@ -195,7 +212,6 @@ def predict(
     cluster: Cluster | None = None,
 ) -> PredictionSummary:
     """Write probabilities and decisions for the items in `files`, or else for the project's own."""
-    from labelworth.evaluation.drift import FEWEST_NEW
     from labelworth.project.encoder import names_array, wants_encoder
 
     task, input_files = config.settings.task_type, InputFiles(config)
@@ -211,7 +227,7 @@ def predict(
         write_predictions(tally.passing(found), to, output.format)
         notes = [_UNUSED.format("there is no encoder, and no FILE of new items")]
         idle = cluster is not None and not wants_encoder(config)
-        return tally.summary(len(learner.labelled), notes if idle else [], None)
+        return tally.summary(len(learner.labelled), notes if idle else [])
     options, notes = _for_new_items(input_files.read_options(options), options or ReadOptions())
     with _read(files, task, options) as (reading, files_read, batches):
         learner, ask, notes = _learner(config, cluster), None, [*notes, *reading.report.notes]
@@ -223,9 +239,8 @@ def predict(
         to = output.destination(task, learner.task.columns, files_read, protected)
         tally = _Tally(learner.task)
         write_predictions(tally.passing(_in_batches(learner, batches, ask)), to, output.format)
-    profile = learner.pool_profile() if len(tally.sample) >= FEWEST_NEW else None
-    drift = profile.compare(learner.task, learner.task.check(tally.sample)) if profile else None
-    return tally.summary(len(learner.labelled), notes, drift)
+    summary = tally.summary(len(learner.labelled), notes)
+    return tally.with_drift(summary, learner.pool_profile, f"that takes {_ENOUGH_FOR_DRIFT}")
 
 
 def predict_with_saved(
@@ -253,7 +268,12 @@ def predict_with_saved(
         tally = _Tally(model.task)
         write_predictions(tally.passing(_in_batches(model, batches, ask)), to, output.format)
     notes += reading.report.notes
-    return tally.summary(model.about["labelled"], notes, model.drift(tally.sample))
+    lacking = (
+        "this model was saved without a profile of its pool; to get one, save it again from "
+        f"{_ENOUGH_FOR_DRIFT}"
+    )
+    summary = tally.summary(model.about["labelled"], notes)
+    return tally.with_drift(summary, lambda: model.profile, lacking)
 
 
 def save_project_model(config: ProjectConfig, path: Path) -> tuple[int, float | None]:

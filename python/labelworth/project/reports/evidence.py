@@ -1,4 +1,4 @@
-"""What a goal's stopping rule and its sections of the report can ask of a project."""
+"""What a goal can ask of a project: for its stopping rule, its weights and its report."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from labelworth.project.recall import search_counts
 
 if TYPE_CHECKING:
+    from labelworth.arrays import FloatArray
     from labelworth.evaluation.prisma import ReviewCounts
     from labelworth.evaluation.recall import SearchCounts
     from labelworth.evaluation.survey.findings import Findings
@@ -25,6 +26,11 @@ class StoredEvidence:
 
     def findings(self) -> Findings:
         return self._learner().findings()
+
+    def audit_weights(self) -> FloatArray:
+        from labelworth.project.audit import AuditSampler
+
+        return AuditSampler(self._config).item_weights(self._learner())
 
     def label_counts(self) -> Counter[Any]:
         counts, names = Counter[Any](), self._store.items.task.label_type.names

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from labelworth.evaluation.intervals import TAIL, Interval, ratio_interval
-from labelworth.project.annotator_names import ANONYMOUS
+from labelworth.project.annotator_names import ANONYMOUS, worker_of
+from labelworth.project.config import ProjectConfig
 from labelworth.project.store import Event, State, Store
 from labelworth.project.store.events import not_undone
 from labelworth.tasks.label_types import Label, LabelType
@@ -104,11 +105,19 @@ def _matches(label_type: LabelType, own: Label, others: list[Label]) -> tuple[fl
     return sum(same) / len(others), len(same) / len(others)
 
 
-def _gather(store: Store) -> dict[str, _Work]:
+def _is_by_person(event: Event, machines: set[str]) -> bool:
+    """A source's answers without a worker's name, such as a judge's column, are nobody's work."""
+    if event.kind == "noisy":
+        source = event.source or ""
+        return source not in machines and worker_of(source, event.annotator) is not None
+    return event.kind in ("label", "review")
+
+
+def _gather(store: Store, machines: set[str]) -> dict[str, _Work]:
     first: dict[tuple[int, str], Event] = {}
     involved: defaultdict[int, set[str]] = defaultdict(set)
     for event in not_undone(store.log.events()):
-        if event.kind in ("label", "noisy", "review") and event.route != "machine":
+        if event.route != "machine" and _is_by_person(event, machines):
             involved[event.item or 0].add(event.annotator)
             if event.kind != "review" and event.annotator != ANONYMOUS:
                 first.setdefault((event.item or 0, event.annotator), event)
@@ -169,9 +178,10 @@ def _warnings(name: str, own: _Work, others: list[_Work]) -> Iterator[str]:
                 yield f"{name} {says.format(mine.estimate)}, {others_have}."
 
 
-def people(store: Store) -> list[Person]:
+def people(config: ProjectConfig) -> list[Person]:
     """Everyone who has answered under a name. Machines are left out."""
-    work = _gather(store)
+    machines = {name for name, source in config.settings.sources.items() if source.machine}
+    work = _gather(config.store, machines)
     return [
         Person(
             name=name,

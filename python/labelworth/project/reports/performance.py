@@ -43,8 +43,8 @@ _MATRIX_LABELS, _NAMED_COLUMNS, _PAIRS, _EXAMPLES, _EXAMPLE_LENGTH = 12, 6, 5, 2
 _METHODS = {
     "test file": "Quality is measured on a test file, whose labels the model was not given.",
     "audit": "Quality is measured by an audit: items drawn at random with known probabilities, and "
-    "weighted by their inverse. Each labelled item is predicted by a model that was trained "
-    "without it. The items that were chosen for being hard do not stand for the rest.",
+    "weighted by their inverse. The other labelled items were chosen for being hard, so each "
+    "counts only for itself. Each is predicted by a model that was trained without it.",
 }
 
 
@@ -54,6 +54,8 @@ class _Checked(NamedTuple):
     position: int
     truth: IntArray
     weight: float
+    sampled: bool
+    """Whether it is among those that the quality is said to be measured on."""
 
 
 def _name(measure: str) -> str:
@@ -88,12 +90,14 @@ class PerformanceReport(Service):
         task, sizes = self._learner.task, self._predictions.sizes
         if self._test is not None:
             labels, weights = dict(enumerate(self._test[1])), np.ones(len(sizes))
+            sampled = set(labels)
         else:
             estimator = self._quality.audit_estimator(self._learner)
             labels = self._learner.copied_labels | self._learner.training_labels
             weights = np.ones(len(sizes)) if estimator.census else estimator.sample.weights
+            sampled = set(labels if estimator.census else estimator.sample.items.tolist())
         return [
-            _Checked(at, task.encode(label, int(sizes[at])), float(weights[at]))
+            _Checked(at, task.encode(label, int(sizes[at])), float(weights[at]), at in sampled)
             for at, label in labels.items()
             if task.label_type.is_complete(label)
         ]
@@ -224,8 +228,10 @@ class PerformanceReport(Service):
             return None
         weights: defaultdict[tuple[str, str], float] = defaultdict(float)
         places: defaultdict[tuple[str, str], list[tuple[int, int | None]]] = defaultdict(list)
+        sampled = Counter[str]()
         for item in (item for item in self._checked if item.weight > 0):
             for true, predicted, word in self._pairs(item):
+                sampled[true] += item.sampled
                 weights[true, predicted] += item.weight
                 places[true, predicted].append((item.position, word))
         if not weights:
@@ -242,12 +248,12 @@ class PerformanceReport(Service):
         ]
         header = ["True label", "Predicted", "Share of all", "Examples"]
         confused = TextTable(header, rows, "The labels that are confused most often.")
-        matrix = _matrix(weights, {pair: len(own) for pair, own in places.items()}, wrong)
+        basis = self._measured[0].basis
         return Section(
             "Confusion matrix",
-            tables=[matrix, *[confused] * bool(rows)],
-            method="The confusion matrix compares the true label with the model's likeliest one, "
-            "on the same items as the quality. A row with few checked cases is a rough guide.",
+            tables=[_matrix(weights, sampled, wrong, f"In the {basis}"), *[confused] * bool(rows)],
+            method="The confusion matrix compares the true label with the model's likeliest one. "
+            "It weights the items as the quality does. A row with few cases is a rough guide.",
         )
 
     def _example(self, position: int, word: int | None, quoted: bool) -> str:
@@ -270,17 +276,16 @@ def _excerpt(item: Any, word: int | None) -> str:
 
 def _matrix(
     weights: dict[tuple[str, str], float],
-    counts: dict[tuple[str, str], int],
+    counts: Counter[str],
     wrong: list[tuple[str, str]],
+    counts_title: str,
 ) -> TextTable:
     """Each true label's shares. Of many labels, those that are confused most are shown."""
     every = list(dict.fromkeys(name for pair in [*wrong, *weights] for name in pair))
     names = sorted(every[:_MATRIX_LABELS])
     totals: defaultdict[str, float] = defaultdict(float)
-    checked = Counter[str]()
     for pair, weight in weights.items():
         totals[pair[0]] += weight
-        checked[pair[0]] += counts[pair]
     numbered = len(names) > _NAMED_COLUMNS or sum(map(len, names)) > 60
     header = [str(at) if numbered else name for at, name in enumerate(names, 1)]
     rows, shades = [], []
@@ -288,9 +293,9 @@ def _matrix(
         if totals[true]:
             shares = [weights.get((true, name), 0.0) / totals[true] for name in names]
             cells = [f"{share:.0%}" if share else "" for share in shares]
-            rows.append([f"{number}. " * numbered + true, *cells, f"{checked[true]:,}"])
+            rows.append([f"{number}. " * numbered + true, *cells, f"{counts[true]:,}"])
             shades.append([*shares, 0.0])
     caption = "For each true label, the share that the model gives to the label of each column."
     if len(names) < len(every):
         caption += f" These are the {len(names)} most confused of {len(every):,} labels."
-    return TextTable(["True label", *header, "Checked"], rows, caption, shades=shades)
+    return TextTable(["True label", *header, counts_title], rows, caption, shades=shades)

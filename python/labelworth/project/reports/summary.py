@@ -58,7 +58,7 @@ class ProjectReport(Service):
         elif goal.delivers_model or goal.delivers_labels:
             sections.append(self._unmeasured(status, figures["quality_note"]))
         sections += [self._spending(figures, pay), *self._agreement(figures["disputed"])]
-        if found := people(self.store):
+        if found := people(self.config):
             sections.append(people_section(found))
         methods = [section.method for section in sections if section.method]
         opening = (
