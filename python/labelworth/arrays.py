@@ -30,3 +30,11 @@ def ranges(starts: IntArray, stops: IntArray) -> IntArray:
 def changes(values: IntArray | FloatArray, before: float) -> IntArray:
     """Where an entry differs from the previous one, or the first from `before`."""
     return np.flatnonzero(np.concatenate([values[:1] != before, values[1:] != values[:-1]]))
+
+
+def repeated(numbers: IntArray) -> list[IntArray]:
+    """For each number that occurs more than once, its positions in ascending order."""
+    _, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    shared = np.flatnonzero(counts[codes] > 1)
+    shared = shared[np.argsort(codes[shared], kind="stable")]
+    return np.split(shared, np.cumsum(counts[counts > 1]))[:-1]

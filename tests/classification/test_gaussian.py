@@ -7,6 +7,7 @@ from sklearn.datasets import load_digits, make_moons
 import labelworth as lw
 from labelworth.models import Gaussian, calibration
 from labelworth.models.gp.constants import GP
+from labelworth.models.gp.posterior import LatentPosterior
 
 ROWS, DIGITS = load_digits(return_X_y=True)
 WORDS = [f"w{at}x" for at in range(90)]
@@ -58,6 +59,33 @@ def test_held_out_predictions_are_those_of_refitting_without_each_label():
         others = np.delete(np.arange(25), left_out)
         expected, _ = textbook(model, others, DIGITS[others])
         assert means[left_out] == pytest.approx(expected[left_out], abs=1e-4)
+
+
+def test_leaving_a_group_out_is_refitting_without_it():
+    model, groups = digits(taught=25).model, np.arange(300)
+    groups[[3, 11, 20, 200]] = 3
+    means = model.posterior.leave_groups_out(np.arange(25), groups)
+    for group in ([3, 11, 20], [7]):
+        others = np.delete(np.arange(25), group)
+        expected, _ = textbook(model, others, DIGITS[others])
+        assert means[group] == pytest.approx(expected[group], abs=1e-4)
+
+
+def test_no_label_of_a_group_reaches_its_means_through_the_projection():
+    groups, together = np.arange(400), [5, 100, 330]  # The last comes after the projection.
+    groups[together] = 5
+    model, found = lw.Learner(ROWS[:400], "table", range(10)).model, []
+    kernel, params = model.kernel, model.posterior.params
+    for change in (0, 1):
+        targets = np.eye(10)[(DIGITS[:335] + change * np.isin(np.arange(335), together)) % 10]
+        found.append(LatentPosterior(kernel, params, np.arange(316), targets[:316], 60))
+        found[-1].observe(np.arange(316, 335), targets[316:])
+    first, second = (each.leave_groups_out(np.arange(335), groups) for each in found)
+    assert first[together] == pytest.approx(second[together], abs=1e-3)
+    assert np.abs(first - second).max() > 0.02
+    held, means = found[0].leave_one_out()
+    alone = ~np.isin(held, together)
+    assert first[held[alone]] == pytest.approx(means[alone], abs=1e-3)
 
 
 def test_a_conditioned_coupling_is_that_of_the_textbook_with_those_items_labelled():

@@ -115,7 +115,10 @@ def test_labels_that_weighed_the_columns_are_kept_out_of_estimates():
     rows, sums = untidy("noise")
     learner = taught(rows[:150], "table", [0, 1], (sums > 0).astype(int).tolist(), 100)
     # The weights were last fitted at 98 labels.
-    assert np.isnan(learner.leave_one_out()[:, 0]).tolist() == [True] * 98 + [False] * 52
+    assert (
+        np.isnan(learner.leave_groups_out(np.arange(150))[:, 0]).tolist()
+        == [True] * 98 + [False] * 52
+    )
     untaught = lw.Learner(rows[:150], "table", [0, 1])
     assert all(map(np.array_equal, learner.model.vectors(), untaught.model.vectors()))
 

@@ -2,7 +2,7 @@
 
 Accuracy on the items that a strategy chose is biased low, since they are the hardest ones, and that
 on the rest is biased high. Together they are a fair sample of future items. The labelled ones are
-predicted by leave-one-out where the model has that in closed form, and else by cross-validation.
+predicted by leave-group-out where the model has that in closed form, or else by cross-validation.
 """
 
 from __future__ import annotations
@@ -62,18 +62,18 @@ def _out_of_sample(learner: Evaluable, groups: IntArray, everywhere: bool) -> Fl
     """
     offsets, labelled = learner.unit_offsets, np.fromiter(learner.training_labels, np.int64)
     counts = np.bincount(groups[labelled], minlength=len(groups))[groups]
-    if (probabilities := learner.leave_one_out()) is None:
+    if (probabilities := learner.leave_groups_out(groups)) is None:
         # The audit measures the residuals of the fold models, which are not those of the full
         # model. So the unlabelled items, which the draws represent, are predicted by them too.
         probabilities, crossed = pool_probabilities(learner)[0], (counts > 0) | everywhere
     else:
-        # Leaving out a group's only label serves for all of the group.
-        anchors, alone = np.zeros_like(groups), np.flatnonzero(counts == 1)
+        # An unlabelled item takes the prediction of a labelled one in its group.
+        anchors, others = np.zeros_like(groups), np.setdiff1d(np.flatnonzero(counts), labelled)
         anchors[groups[labelled]] = labelled
-        probabilities[_units(offsets, alone)] = probabilities[
-            _units(offsets, anchors[groups[alone]])
+        probabilities[_units(offsets, others)] = probabilities[
+            _units(offsets, anchors[groups[others]])
         ]
-        crossed = ((counts > 1) & everywhere) | np.isnan(probabilities[offsets[:-1], 0])
+        crossed = np.isin(groups, groups[np.isnan(probabilities[offsets[:-1], 0])])
     for copy, fold in _folds(learner, groups, np.flatnonzero(crossed)):
         units = _units(offsets, fold)
         probabilities[units] = unit_probabilities(copy)[units]

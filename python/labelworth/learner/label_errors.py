@@ -41,7 +41,7 @@ def likely_mistakes(
     given, exact = pool.labels.copy(), is_labelled(pool.labels)
     if not exact.any() and not (noisy and noisy.has_answers):
         return
-    beliefs, wrong = state.held_out().copy(), np.full(len(given), -1.0)
+    beliefs, wrong = state.held_out(unbiased=False).copy(), np.full(len(given), -1.0)
     changed = np.zeros(len(given), dtype=np.bool_)
     wrong[exact] = task.mislabel_probabilities(given[exact], beliefs[exact], PRIOR_ERROR_RATE)
     if noisy and noisy.has_answers:

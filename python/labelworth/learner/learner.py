@@ -1165,11 +1165,14 @@ class Learner:
         hashes = pool.content_hashes[pool.offsets[rows]]
         return are_among(task, task.check(items), pool.items(), hashes)
 
-    def leave_one_out(self) -> FloatArray | None:
-        """Each unit's prediction without its own label, or NaN; `None` if all need training."""
-        if self._state.noisy or not self.model.holds_out or self.model.sample() is not None:
+    def leave_groups_out(self, groups: IntArray) -> FloatArray | None:
+        """The pool's predictions, a labelled item's being without the labels of its group.
+
+        They are NaN where that takes training, and `None` if it does for all.
+        """
+        pool, numbers = self._pool, np.append(np.full(self._pool.first, -1), groups)
+        if self._state.noisy or (found := self.model.leave_groups_out(numbers)) is None:
             return None
-        pool, found = self._pool, np.array(self.model.held_out())
         found[pool.units(self.model.not_held_out() - pool.first)] = np.nan
         return found[pool.offsets[pool.first] :]
 

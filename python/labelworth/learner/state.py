@@ -197,18 +197,23 @@ class LearnerState:
         counts = np.add.reduceat(1 * ~is_labelled(pool.labels), pool.offsets[:-1])
         return np.asarray(counts[self.copies.givers[pool.first :]])
 
-    def held_out(self) -> FloatArray:
-        """The `posterior`, with each unit as it would be without its own exact label."""
+    def held_out(self, unbiased: bool = True) -> FloatArray:
+        """The `posterior`, with each unit as it would be without its own exact label.
+
+        A ranking need not be `unbiased`, and so can do with hyperparameters that saw the label.
+        """
         pool, noisy = self.pool, self.noisy
         if noisy and noisy.has_answers:
             if len(noisy.held_out()) != len(pool.labels):  # The pool has grown.
                 noisy.refresh()
             return noisy.held_out()
         model = self.model
+        if not (unbiased and len(model.not_held_out())):
+            found = model.leave_groups_out(np.arange(len(pool.offsets) - 1))
+            if found is not None:
+                return found
         cross_fitted = CrossFittedModel(model)
-        cross_fitted.split(
-            pool.labels, pool.offsets, model.holds_out and len(model.not_held_out()) > 0
-        )
+        cross_fitted.split(pool.labels, pool.offsets, always=True)
         return cross_fitted.held_out(pool.offsets)
 
     def final_labels(self) -> list[FinalLabel]:

@@ -244,8 +244,15 @@ class Model(ABC):
         """Leave-one-out probabilities for all its items, of shape (units, classes)."""
         raise NotImplementedError
 
+    def leave_groups_out(self, groups: IntArray) -> FloatArray | None:
+        """`probabilities`, with each labelled item predicted without the labels of its group.
+
+        `groups` has a number for each item. It is `None` if that would take training.
+        """
+        return None
+
     def not_held_out(self) -> IntArray:
-        """The items with an exact label whose rows of `held_out` have that label in them."""
+        """The labelled items that `leave_groups_out` flatters, so that estimates need a refit."""
         return np.zeros(0, dtype=np.int64)
 
     def likeness(self, item: int) -> FloatArray | None:

@@ -119,6 +119,18 @@ class Subsampled(Resumable):
         self.update()
         return self.inner.held_out()[self._units(self._positions)]
 
+    def leave_groups_out(self, groups: IntArray) -> FloatArray | None:
+        self.update()
+        if (own := self.inner.leave_groups_out(groups[self.rows])) is None:
+            return None
+        found = np.array(self.probabilities())
+        found[self._units(self.rows)] = own
+        return found
+
+    def not_held_out(self) -> IntArray:
+        self.update()
+        return self.rows[self.inner.not_held_out()]
+
     def skill(self) -> ModelSkill | None:
         self.update()
         return self.inner.skill()

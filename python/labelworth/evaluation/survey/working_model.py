@@ -18,7 +18,7 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 from scipy.stats import rankdata
 
-from labelworth.arrays import BoolArray, FloatArray, IntArray
+from labelworth.arrays import BoolArray, FloatArray, IntArray, repeated
 from labelworth.features.vectors import Vectors
 
 
@@ -240,8 +240,7 @@ def _regression(
         found += variance * block.scale * (block.features @ (own.T @ weights.astype(own.dtype)))
     # Rasmussen and Williams (2006), equation 5.12, and its form for a block of labels.
     found[items] = targets - weights / np.diag(precision)[:, None]
-    numbers, sizes = np.unique(units[items], return_counts=True)
-    for together in (np.flatnonzero(units[items] == number) for number in numbers[sizes > 1]):
+    for together in repeated(units[items]):
         residuals = np.linalg.solve(precision[np.ix_(together, together)], weights[together])
         found[items[together]] = targets[together] - residuals
     return np.asarray(mean + spread * found)

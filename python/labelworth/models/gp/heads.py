@@ -115,8 +115,10 @@ class GPClassifier(GaussianProcess):
         softmax = self.calibration.probabilities
         self.top_label = fit_top_label(softmax(pool), softmax(labelled[0]), labelled[1])
 
-    def _pool_probabilities(self, items: IntArray | slice) -> FloatArray:
-        return self._link(self.posterior.means[items])
+    def _probabilities_from(
+        self, means: FloatArray, variances: FloatArray, items: IntArray | slice
+    ) -> FloatArray:
+        return self._link(means)
 
     def predict_proba(self, items: Items) -> FloatArray:
         if not self.kernel.fitted_size or not len(items):
@@ -226,8 +228,10 @@ class GPMultiLabel(GaussianProcess):
             directional=self.kernel.directional,
         )
 
-    def _pool_probabilities(self, items: IntArray | slice) -> FloatArray:
-        return self.calibration.probabilities(self.posterior.means[items], self._features[items])
+    def _probabilities_from(
+        self, means: FloatArray, variances: FloatArray, items: IntArray | slice
+    ) -> FloatArray:
+        return self.calibration.probabilities(means, self._features[items])
 
     def predict_proba(self, items: Items) -> FloatArray:
         posterior, points = self.posterior, self.kernel.points(items)
@@ -359,9 +363,10 @@ class GPRegressor(GaussianProcess):
             return (scale.high - scale.low) / 4
         return max(abs(self._origin) / 2, scale.step or 0) or 1.0
 
-    def _pool_probabilities(self, items: IntArray | slice) -> FloatArray:
-        posterior = self.posterior
-        return self.calibration.predictive(posterior.means[items], posterior.variances[items])
+    def _probabilities_from(
+        self, means: FloatArray, variances: FloatArray, items: IntArray | slice
+    ) -> FloatArray:
+        return self.calibration.predictive(means, variances)
 
     def predict_proba(self, items: Items) -> FloatArray:
         self.update()

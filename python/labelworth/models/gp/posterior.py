@@ -24,7 +24,7 @@ from scipy import sparse
 from scipy.linalg import cholesky, lapack, solve_triangular
 
 from labelworth._core import gaussian as core
-from labelworth.arrays import Float32Array, FloatArray, IntArray
+from labelworth.arrays import Float32Array, FloatArray, IntArray, repeated
 from labelworth.features.products import Pairs, Term, whole
 from labelworth.features.vectors import Vectors, products, squared_lengths
 from labelworth.models.base import Coupling, Deferred
@@ -136,7 +136,9 @@ class LatentPosterior(Serializable):
         shrinkage = eigenvalues / (eigenvalues + noise)
         self._projection = np.maximum(shrinkage, 1e-6), float(noise)
         self._factor = np.sqrt(shrinkage)[:, None] * whiten
-        self._weights = whiten.T @ (whiten @ moments / (eigenvalues + noise)[:, None])
+        coefficients = whiten @ moments / (eigenvalues + noise)[:, None]
+        self._weights = whiten.T @ coefficients
+        self._projected_fit = items, targets, coefficients / np.sqrt(self._projection[0])[:, None]
 
         def left_out(held: IntArray, cross: FloatArray, features: FloatArray) -> FloatArray:
             leverage = (features**2 @ (1 / (eigenvalues + noise)))[:, None] * shares[held]
@@ -273,6 +275,43 @@ class LatentPosterior(Serializable):
         if self._projected_loo is not None:
             return self._projected_loo
         return np.arange(len(self.basis)), self._targets - self._weights / self._precisions[:, None]
+
+    def leave_groups_out(self, items: IntArray, groups: IntArray) -> FloatArray:
+        """The means at its labelled items, each without the exact labels of its group.
+
+        `items` are in the posterior's order, and `groups` has a number for each item of the pool.
+        """
+        if self._projected_loo is not None:
+            return self._leave_out_of_projection(items, groups)
+        means = self.leave_one_out()[1]
+        for together in repeated(groups[items]):
+            columns = self._factor[:, together]
+            residuals = np.linalg.solve(columns.T * self._signs @ columns, self._weights[together])
+            means[together] = self._targets[together] - residuals
+        return means
+
+    def _leave_out_of_projection(self, items: IntArray, groups: IntArray) -> FloatArray:
+        """By the projection alone, which has seen none of the labels that were added since."""
+        (shrinkage, noise), (fitted, targets, coefficients) = self._projection, self._projected_fit
+        rows = np.append(fitted, np.setdiff1d(items, fitted))
+        explained = self._explained[:, : len(shrinkage)]
+        covariances = ((1 - shrinkage) / shrinkage / noise).astype(explained.dtype)
+        means, leverages = np.empty((len(rows), targets.shape[1])), np.empty((len(rows), 1))
+        for part in (slice(start, start + CHUNK) for start in range(0, len(rows), CHUNK)):
+            own = explained[rows[part]]
+            means[part] = own @ coefficients.astype(own.dtype)
+            leverages[part, 0] = np.minimum(np.square(own) @ covariances, 0.99)
+        residuals = np.zeros_like(means)
+        residuals[: len(fitted)] = targets - means[: len(fitted)]
+        shifts = leverages / (1 - leverages) * residuals
+        for together in repeated(groups[rows]):
+            own, seen = explained[rows[together]], together < len(fitted)
+            hat = own * covariances @ own[seen].T
+            left = np.linalg.solve(np.eye(seen.sum()) - hat[seen], residuals[together[seen]])
+            shifts[together] = hat @ left
+        order = np.argsort(rows)
+        places = order[np.searchsorted(rows, items, sorter=order)]
+        return np.asarray((means - shifts)[places] + self._prior_mean(items))
 
     def means_at(self, points: Points) -> FloatArray:
         """The means at points outside the pool."""

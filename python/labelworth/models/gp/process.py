@@ -20,6 +20,7 @@ from labelworth.tasks.base import Items, LabelArray, is_labelled
 
 NoisyTargets = tuple[IntArray, FloatArray, FloatArray]
 """The items that have only noisy answers, their targets, and those targets' extra noise."""
+_FEW_FITTED = 5
 
 
 class GaussianProcess(Resumable):
@@ -97,15 +98,24 @@ class GaussianProcess(Resumable):
             self._probabilities = self._pool_probabilities(slice(None))
         return self._probabilities
 
+    def leave_groups_out(self, groups: IntArray) -> FloatArray | None:
+        posterior, items = self.posterior, _arrays(self._trained_on)[0]
+        if posterior.extra_noise is not None:
+            return None
+        means, variances = posterior.means.copy(), posterior.variances.copy()
+        means[items] = posterior.leave_groups_out(items, groups)
+        # A label's leave-one-out variance follows from its posterior variance.
+        variances[items] /= 1 - np.minimum(variances[items] / posterior.params.noise, 0.999)
+        return self._probabilities_from(means, variances, slice(None))
+
     def not_held_out(self) -> IntArray:
-        held = self.posterior.leave_one_out()[0]
-        items = _arrays(self._trained_on)[0]
-        projected = np.delete(items, held[held < len(items)])
-        if not self.kernel.has_column_weights:
-            return projected
-        # The weights are many, so they flatter the labels that they were fitted to.
+        self.update()
         fitted = _arrays(self._evidence)[0][evidence_sample(len(self._evidence))]
-        return np.union1d(projected, np.intersect1d(fitted, items))
+        # The columns' weights are many, so they flatter the labels that they were fitted to. The
+        # bias of an estimate shrinks with those labels' share, and a refit takes ever longer.
+        if not self.kernel.has_column_weights or len(self.labels) > _FEW_FITTED * len(fitted):
+            return fitted[:0]
+        return np.intersect1d(fitted, _arrays(self._trained_on)[0])
 
     def resume(self, items: Items) -> None:
         # Labels that are taught again before the next update cost nothing.
@@ -227,9 +237,15 @@ class GaussianProcess(Resumable):
     def _noisy_targets(self, params: Hyperparameters) -> NoisyTargets | None:
         return None
 
-    @abstractmethod
     def _pool_probabilities(self, items: IntArray | slice) -> FloatArray:
-        """The calibrated predictions for these items of the pool."""
+        posterior = self.posterior
+        return self._probabilities_from(posterior.means[items], posterior.variances[items], items)
+
+    @abstractmethod
+    def _probabilities_from(
+        self, means: FloatArray, variances: FloatArray, items: IntArray | slice
+    ) -> FloatArray:
+        """The calibrated predictions for these items of the pool, given their latent values."""
 
     @abstractmethod
     def _targets(self, labels: LabelArray) -> FloatArray:

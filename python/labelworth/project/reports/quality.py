@@ -40,6 +40,11 @@ class QualityReport(Service):
             return True
         return len(audits) - len(audits.draws(only_open=True)) >= FEWEST_AUDITED
 
+    def _has_answers(self) -> bool:
+        """Whether any draw was answered or passed over, or every item has a label."""
+        audits, census = self.store.audits, self.log.tallies()["complete"] == len(self.items)
+        return census or bool(audits.passed_over()) or len(audits) > len(audits.draws(True))
+
     def measures(self) -> list[str]:
         """The task's metrics, the usual one first. Utility counts only if the owner stated one."""
         task = self.task
@@ -161,15 +166,22 @@ class QualityReport(Service):
                 "prevalence": {label: figure(("prevalence", label), own) for label in shares},
             }
 
+        stated = {"anytime": anytime, "fixed_size": fixed_size and not anytime, "by": by}
+        if not self._has_answers():  # Then there is no need to train.
+            counts = {"answered": 0, "skipped": 0, "covered": len(self.items), "note": ""}
+            groups = column_groups(self.store, by) if by else None
+            sizes = zip(groups.names, groups.sizes.tolist(), strict=True) if groups else ()
+            unknown = {"answered": 0, "measures": {}, "prevalence": {}}
+            rows = [{"group": name, "items": size, **unknown} for name, size in sizes]
+            nothing = {"measures": {}, "labels": {}, "errors": None, "groups": rows}
+            return stated | counts | nothing | {"goal": self.settings.goal}
         estimator = audit.estimator() if fixed_size else audit.estimator().watched()
         measured = estimator.answered >= FEWEST_AUDITED or estimator.census
         counts_errors = measured and "accuracy" in self.task.metrics
-        return {
+        return stated | {
             "answered": estimator.answered,
             "skipped": estimator.skipped,
             "covered": estimator.sample.covered,
-            "anytime": anytime,
-            "fixed_size": fixed_size and not anytime,
             "note": self.caveats(estimator),
             "goal": self.settings.goal,
             "measures": {name: figure(name) for name in self.measures() if measured},
@@ -179,7 +191,6 @@ class QualityReport(Service):
                 if measured
             },
             "errors": figure("errors") if counts_errors else None,
-            "by": by,
             "groups": [group_figures(*each) for each in self.by_group(estimator, by)] if by else [],
         }
 
