@@ -232,7 +232,7 @@ def test_audits_keep_to_their_share_though_items_are_fetched_ahead(serve):
     assert {item.shown for item in audits} == {None}
     while team.take(ann).purpose != "audit":
         answer(team, ann)
-    with pytest.raises(AccessError, match="tests the model"):
+    with pytest.raises(AccessError, match="test the model"):
         ann.explain(ann.current.index)
 
 

@@ -275,9 +275,6 @@ class Commands:
 
     def _explain(self) -> None:
         item = self._editor.item
-        if item.is_blind:
-            self.work.say("This item was sampled to test the model, so its opinion is hidden.")
-            return
         page = TextDialog("Why this item?", partial(wrapped, "Computing…", roles="aside"))
         self.work.app.push_screen(page)
         in_background(

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from labelworth.errors import AccessError
 from labelworth.pay import Pay
 from labelworth.project.config import ProjectConfig, Service
 from labelworth.project.label_history import active_changes
@@ -259,6 +260,14 @@ class Assigner(Service):
         if self.settings.shows_suggestions and not copies:
             return offer
         return replace(offer, suggestion=None, alternatives=None)
+
+    def check_explainable(self, offer: Offer, annotator: str) -> None:
+        """Refuse to show the model's view of an item that must be answered independently."""
+        if offer.purpose == "audit" and offer.suggestion is None:
+            raise AccessError("this item was sampled to test the model, so its opinion is hidden")
+        voted = self.settings.is_noisy(annotator) and self.log.state(offer.index).noisy
+        if voted or offer.purpose in ("second", "check"):
+            raise AccessError("the model's opinion of this item would give away an earlier answer")
 
     def file_suggestion(self, entry: Entry) -> Label | None:
         """What the file offered for correction, less any tag that the project lacks."""

@@ -35,7 +35,7 @@ from labelworth.server.messages import (
     UndoRequest,
 )
 from labelworth.server.sessions import SessionManager
-from labelworth.workbench.assignments import StoredAssignment
+from labelworth.workbench.open_assignments import StoredAssignment
 from labelworth.workbench.ranker import Ranker
 from labelworth.workbench.views import (
     Assignment,
@@ -224,8 +224,7 @@ def routes(sessions: SessionManager, writer: Executor) -> APIRouter:
     async def reasons(who: Who, ticket: Id) -> Reasons:
         """The decisions that the answer could change."""
         offer = await asyncio.to_thread(_offer_of, project, who, ticket)
-        if offer.purpose in ("audit", "check") and offer.suggestion is None:
-            raise AccessError("this item tests the model, whose opinion would bias you")
+        await asyncio.to_thread(project.assignments.check_explainable, offer, who.annotator)
         return await call_model(who, Ranker.explain, offer.index)
 
     @route("GET", "/items", "annotator")

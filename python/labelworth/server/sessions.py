@@ -163,7 +163,7 @@ class SessionManager:
                 for ticket, _ in store.assignments.out(service.holder):
                     if ticket not in request.holding:
                         service.apply(Action(ticket, 0, "return"))
-            lost, fresher = service.renew_leases(), self._newer_suggestions(session)
+            lost, fresher = service.open.renew_leases(), self._newer_suggestions(session)
             given, stop = self._hand_out(service, request) if latest else ([], None)
         session.suggested |= {each.ticket: each.suggestion for each in given}
         welcome, owner = self.session_info(who), who.role == "owner"
@@ -211,7 +211,7 @@ class SessionManager:
 
     def close(self, who: Invitation, session_id: str) -> Progress:
         """End a session, and release its items."""
-        self._session(who, session_id).service.close()
+        self._session(who, session_id).service.open.close()
         self._drop((who.annotator, session_id))
         return self.progress(who)
 
@@ -270,7 +270,7 @@ class SessionManager:
         """
         store, fact = self.project.store, f"clock of {service.annotator}"
         with store.writing():
-            stored = service.find(action.ticket)
+            stored = service.open.find(action.ticket)
             if stored is not None and store.log.find(action.id) is None:
                 now = self._clock()
                 start = max(float(store.fact(fact) or 0), stored.issued)

@@ -7,7 +7,10 @@
 | `keys` | the keys of commands and labels, which both annotators share |
 | `session` | what local and remote workbenches share: the current item and the timer |
 | `local` | the workbench for a project on this machine; the remote one is `server.client` |
-| `assignments` | choosing an annotator's next item, handing it out and saving the answer |
+| `assignments` | issuing an item or a page, applying actions to it, and undo |
+| `dispatcher` | which item an annotator gets next |
+| `open_assignments` | the assignments that a session holds, their leases and their views |
+| `actions` | saving answers, time, notes and splits through the ledger |
 | `drafts` | unsaved changes, kept for the same annotator |
 | `queues` | the queues of ranked items, one for each rate of pay |
 | `ranker` | the code that fills a queue, and everything else that needs the model |

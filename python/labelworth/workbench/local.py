@@ -112,7 +112,7 @@ class LocalWorkbench(Session):
             self._queues.poll()
             if self._upkeep_is_due():
                 self._save_time()
-                self._lost = self._assignments.renew_leases()
+                self._lost = self._assignments.open.renew_leases()
                 self._storage_error = None
         except LabelworthError as error:
             self._storage_error = f"{error}."
@@ -133,8 +133,8 @@ class LocalWorkbench(Session):
         self._worker.close()
         failure = self._end_work()
         with suppress(LabelworthError):  # An unreleased lease expires by itself, at no cost.
-            waiting = [x for x in self._assignments.open_offers() if x.purpose == "ranked"]
-            self._assignments.close()
+            waiting = [x for x in self._assignments.open.offers() if x.purpose == "ranked"]
+            self._assignments.open.close()
             if waiting:
                 queue = self._queues.group_of(self.annotator).queue
                 queue.ranked.extendleft(waiting)
@@ -180,6 +180,9 @@ class LocalWorkbench(Session):
         self._queues.refresh()
 
     def explain(self, index: int) -> Reasons:
+        for offer in self._assignments.open.offers():
+            if offer.index == index:
+                self.project.assignments.check_explainable(offer, self.annotator)
         return self._worker.call(Ranker.explain, index)
 
     def likely_mistakes(self, limit: int = 50) -> list[LikelyMistake]:

@@ -178,11 +178,6 @@ class Assignment:
     """`ticket_after_undo` of its ticket, for clients that cannot compute it."""
 
     @property
-    def is_blind(self) -> bool:
-        """Whether it tests the model or an earlier answer, and so must show neither."""
-        return self.purpose in ("audit", "check") and self.suggestion is None
-
-    @property
     def is_revision(self) -> bool:
         """Whether the item is open for a correction or a review."""
         return self.purpose in REVISIONS
