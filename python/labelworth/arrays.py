@@ -17,12 +17,16 @@ Precision = TypeVar("Precision", bound=np.floating)
 
 def offsets_of(sizes: IntArray) -> IntArray:
     """Where each item starts in a flat array, with the total at the end."""
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+    offsets = np.zeros(len(sizes) + 1, dtype=np.int64)
+    np.add.accumulate(sizes, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def ranges(starts: IntArray, stops: IntArray) -> IntArray:
     """`arange(start, stop)` for each pair, joined."""
     sizes = stops - starts
+    if (sizes == 1).all():
+        return starts.astype(np.int64)
     offsets = offsets_of(sizes)
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_digits, make_moons
 
 import labelworth as lw
-from labelworth.models import Gaussian, calibration
+from labelworth.models import Gaussian
 from labelworth.models.gp.constants import GP
 from labelworth.models.gp.posterior import LatentPosterior
 
@@ -161,18 +161,6 @@ def test_a_wrong_label_that_was_projected_is_removed(task):
     assert wrong.model.posterior is posterior and posterior.projected > 560
     assert np.abs(posterior.means - right.model.posterior.means).max() < before / 5
     assert posterior.means_at(wrong.model.kernel.pool) == pytest.approx(posterior.means, abs=1e-3)
-
-
-def test_many_classes_are_calibrated_as_few_are(monkeypatch):
-    rng = np.random.default_rng(0)
-    classes = rng.integers(150, size=400)
-    scores = rng.normal(size=(400, 150)) / 20 + 0.2 * (classes[:, None] == np.arange(150))
-    found = calibration.fit_softmax(scores, classes, calibration.SoftmaxPrior.default(150, True, 0))
-    monkeypatch.setattr(calibration, "MANY_CLASSES", 150)
-    expected = calibration.fit_softmax(
-        scores, classes, calibration.SoftmaxPrior.default(150, True, 0)
-    )
-    assert found.probabilities(scores) == pytest.approx(expected.probabilities(scores), abs=1e-4)
 
 
 @pytest.mark.parametrize("model", ["gaussian", "parzen"])

@@ -73,6 +73,33 @@ def test_the_softmax_matches_the_reference(classes):
     np.testing.assert_allclose(core.softmax(means, 30.0, biases), expected, rtol=1e-12)
 
 
+@pytest.mark.parametrize(("count", "width"), [(0, 3), (40, 2), (60, 9), (30, 150)])
+def test_the_fitted_softmax_minimises_the_reference_loss(count, width):
+    rng = np.random.default_rng(0)
+    classes = rng.integers(width, size=count)
+    means = rng.normal(size=(count, width)) / 4 + 0.3 * (classes[:, None] == np.arange(width))
+    mode = np.append(rng.normal(size=width), 8.0)
+    point = core.fit_softmax(means, classes, mode, 0.3, 0.5, np.append(np.zeros(width), 40.0))
+    known = means.tolist(), classes.tolist()
+    least = reference.softmax_loss(*known, point, mode, 0.3, 0.5)
+    for step in 1e-3 * np.eye(width + 1)[-6:]:
+        for moved in (point - step, point + step):
+            assert reference.softmax_loss(*known, moved, mode, 0.3, 0.5) > least
+
+
+@pytest.mark.parametrize(("outputs", "tried"), [(1, 1), (3, 2), (2, 9)])
+def test_importances_match_the_reference(outputs, tried):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(50, 5)).astype(np.float32)
+    features[:, 3], features[:, 4] = features[:, 3] > 0, 7
+    targets = 1.0 * (features[:, :outputs] > 0.2)
+    items = list(zip(features.tolist(), targets.tolist(), strict=True))
+    expected = np.mean([reference.tree_gains(items, tried, 3, seed) for seed in range(6)], axis=0)
+    found = core.tree_importances(features, targets, 6, tried, 3)
+    np.testing.assert_allclose(found, expected, atol=1e-7)
+    assert found[:outputs].min() > found[outputs:].max()
+
+
 @pytest.mark.parametrize("precision", [np.float32, np.float64])
 def test_a_deferred_coupling_gives_the_gains_of_its_matrix(precision):
     rng = np.random.default_rng(0)

@@ -5,6 +5,7 @@ import pytest
 
 import labelworth as lw
 from labelworth.strategies.evsi.estimator import sample_in_proportion
+from tests.reference.evsi import systematic_sample
 
 CLASSES = ["ham", "spam"]
 
@@ -52,6 +53,14 @@ def test_prices_and_exact_sums():
     assert lw.PerWord(0.1).owed(3, 99.0) == Decimal("0.3")
     assert lw.PerHour(18).owed(3, 100.0) == Decimal("0.5")
     assert lw.PerHour(36).price(10, 2) == pytest.approx((12.57 + 37.95 + 10.774) / 100)
+
+
+def test_sampling_in_proportion_matches_the_reference():
+    importance = np.random.default_rng(0).exponential(size=80) ** 2 * (np.arange(80) % 5 > 0)
+    drawn, probabilities = sample_in_proportion(importance, 20, np.random.default_rng(1))
+    expected = systematic_sample(importance.tolist(), 20, np.random.default_rng(1).random())
+    np.testing.assert_allclose(np.column_stack([drawn, probabilities]), expected)
+    assert 1 in probabilities
 
 
 def test_sampling_in_proportion_keeps_sums_unbiased():

@@ -17,6 +17,17 @@ def perfect_information(p, utility):
     return knowing - best_expected(p, utility)
 
 
+def systematic_sample(importance, count, start):
+    """Positions and their probabilities, which stop at one and over all sum to `count`."""
+    low, high = 0, count / min(size for size in importance if size)
+    for _ in range(200):
+        scale = (low + high) / 2
+        probabilities = [min(size * scale, 1) for size in importance]
+        low, high = (scale, high) if sum(probabilities) < count else (low, scale)
+    passed = [int(start + sum(probabilities[:end])) for end in range(len(importance) + 1)]
+    return [(at, p) for at, p in enumerate(probabilities) if passed[at + 1] > passed[at]]
+
+
 def joint(p, q, a):
     """J[y][j]: the probability that the candidate's label is y and the target's class is j."""
     classes = range(len(p))

@@ -1,9 +1,16 @@
 from collections.abc import Sequence
 from typing import Any, Self, final
 
-from labelworth.arrays import Float32Array, FloatArray
+from labelworth.arrays import Float32Array, FloatArray, IntArray
 
-__all__ = ["Kernel", "Loss", "error_probabilities", "opinion_gains", "perfect_information"]
+__all__ = [
+    "Kernel",
+    "Loss",
+    "error_probabilities",
+    "opinion_gains",
+    "perfect_information",
+    "sample_in_proportion",
+]
 
 @final
 class Kernel:
@@ -46,3 +53,6 @@ def opinion_gains(
 def perfect_information(
     probabilities: FloatArray, uses: Sequence[tuple[float, FloatArray]]
 ) -> FloatArray: ...
+def sample_in_proportion(
+    importance: FloatArray, count: int, start: float
+) -> tuple[IntArray, FloatArray]: ...

@@ -4,7 +4,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Covariance", "absorb", "softmax"]
+__all__ = ["Covariance", "absorb", "fit_softmax", "softmax", "tree_importances"]
 
 @final
 class Covariance:
@@ -23,4 +23,19 @@ def absorb(
 ) -> None: ...
 def softmax(
     means: NDArray[np.float64], slope: float, biases: NDArray[np.float64]
+) -> NDArray[np.float64]: ...
+def fit_softmax(
+    means: NDArray[np.float64],
+    classes: NDArray[np.int64],
+    mode: NDArray[np.float64],
+    slope_sd: float,
+    bias_sd: float,
+    start: NDArray[np.float64],
+) -> NDArray[np.float64]: ...
+def tree_importances(
+    features: NDArray[np.float32],
+    targets: NDArray[np.float64],
+    trees: int,
+    tried: int,
+    min_leaf: int,
 ) -> NDArray[np.float64]: ...

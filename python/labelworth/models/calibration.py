@@ -12,16 +12,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import diags_array
-from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import expit, log_softmax, ndtri, stdtrit
+from scipy.special import expit, ndtri, stdtrit
 
 from labelworth._core import gaussian as core
 from labelworth.arrays import Float32Array, FloatArray, IntArray, Precision
 from labelworth.serialization import Serializable
 
 MANY_CLASSES = 128
-"""With more classes, Newton's method is warm-started and its steps use conjugate gradients."""
+"""With more classes, Newton's method starts from the previous fit."""
 
 
 @dataclass
@@ -125,46 +123,11 @@ def fit_softmax(
         prior: The prior on the slope and the biases.
         last: The previous fit, from which to start if the classes are many.
     """
-    count, width = means.shape
-    centre, shape = prior.slope, prior.slope_sd**-2
-    observed = np.append(np.bincount(classes, minlength=width), 0.0)
-    observed[-1] = means[np.arange(count), classes].sum()
-
-    def evaluate(point: FloatArray) -> tuple[float, FloatArray]:
-        biases, slope = point[:-1], point[-1]
-        probabilities = SoftmaxCalibration(slope, biases).probabilities(means)
-        # The log normaliser is any logit less its log probability. The largest is the stablest.
-        rows, top = np.arange(count), probabilities.argmax(axis=1)
-        totals = slope * means[rows, top] + biases[top] - np.log(probabilities[rows, top])
-        offsets = biases - prior.biases
-        penalty = offsets @ offsets / (2 * prior.bias_sd**2) + shape * (
-            slope / centre - np.log(slope)
-        )
-        return totals.sum() - observed @ point + penalty, probabilities
-
-    start = last if last and width > MANY_CLASSES else SoftmaxCalibration(centre, prior.biases)
-    point = np.append(start.biases, start.slope)
-    loss, probabilities = evaluate(point)
-    for _ in range(50):
-        slope = point[-1]
-        expected = np.einsum("ij,ij->i", probabilities, means)
-        moved = probabilities * means
-        variance = np.vdot(moved, means) - expected @ expected
-        totals = probabilities.sum(axis=0)
-        gradient = -observed + np.append(
-            totals + (point[:-1] - prior.biases) / prior.bias_sd**2,
-            expected.sum() + shape * (1 / centre - 1 / slope),
-        )
-        diagonal = np.append(totals + prior.bias_sd**-2, variance + shape / slope**2)
-        step = _newton_step(
-            diagonal, probabilities, moved.sum(axis=0) - expected @ probabilities, gradient
-        )
-        if gradient @ step < 1e-5:
-            point = point - step
-            break
-        while step[-1] >= slope or (trial := evaluate(point - step))[0] > loss:
-            step /= 2
-        point, (loss, probabilities) = point - step, trial
+    start = mode = np.append(prior.biases, prior.slope)
+    if last and len(prior.biases) > MANY_CLASSES:
+        start = np.append(last.biases, last.slope)
+    rows, known = np.ascontiguousarray(means, np.float64), np.ascontiguousarray(classes, np.int64)
+    point = core.fit_softmax(rows, known, mode, prior.slope_sd, prior.bias_sd, start)
     return SoftmaxCalibration(float(point[-1]), point[:-1])
 
 
@@ -218,25 +181,7 @@ def base_rate_log_loss(classes: IntArray, width: int) -> float:
     # With one step of Newton's method from zero, since the prior keeps the biases small.
     expected = len(classes) / width
     biases = (counts - expected) / (expected + CALIBRATION.bias_sd**-2)
-    return float(min(left_out, -counts @ log_softmax(biases)))
-
-
-def _newton_step(
-    diagonal: FloatArray, probabilities: FloatArray, cross: FloatArray, gradient: FloatArray
-) -> FloatArray:
-    """The Hessian is `diagonal`, less the probabilities' Gram matrix, bordered by `cross`."""
-    if len(cross) <= MANY_CLASSES:
-        hessian = np.diag(diagonal)
-        hessian[:-1, :-1] -= probabilities.T @ probabilities
-        hessian[-1, :-1] = hessian[:-1, -1] = cross
-        return np.asarray(np.linalg.solve(hessian, gradient), dtype=np.float64)
-
-    def times(step: FloatArray) -> FloatArray:
-        biases = step[-1] * cross - (probabilities @ step[:-1]) @ probabilities
-        return diagonal * step + np.append(biases, cross @ step[:-1])
-
-    operator = LinearOperator((len(diagonal), len(diagonal)), times, dtype=np.float64)
-    return np.asarray(cg(operator, gradient, rtol=0.01, M=diags_array(1 / diagonal))[0])
+    return float(min(left_out, counts @ (np.logaddexp.reduce(biases) - biases)))
 
 
 def fit_softmax_noisy(

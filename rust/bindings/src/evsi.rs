@@ -250,10 +250,26 @@ fn error_probabilities(probabilities: PyReadonlyArray2<'_, f64>) -> Values<'_> {
     })
 }
 
+type Sample<'py> = (Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<f64>>);
+
+/// About `count` positions by systematic sampling from `start`, and each one's probability.
+#[pyfunction]
+fn sample_in_proportion(
+    importance: PyReadonlyArray1<'_, f64>,
+    count: usize,
+    start: f64,
+) -> PyResult<Sample<'_>> {
+    let (py, sizes) = (importance.py(), row_major("importance", &importance)?);
+    let found = caught(|| evsi::sample_in_proportion(sizes, count, start))?;
+    let (drawn, probabilities) = found.map_err(value_error)?;
+    Ok((drawn.into_pyarray(py), probabilities.into_pyarray(py)))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Kernel>()?;
     module.add_class::<Loss>()?;
     module.add_function(wrap_pyfunction!(error_probabilities, module)?)?;
     module.add_function(wrap_pyfunction!(opinion_gains, module)?)?;
+    module.add_function(wrap_pyfunction!(sample_in_proportion, module)?)?;
     module.add_function(wrap_pyfunction!(perfect_information, module)?)
 }

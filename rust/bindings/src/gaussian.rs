@@ -1,11 +1,11 @@
 //! `labelworth._core.gaussian`.
 
 use labelworth_core::gaussian::{
-    self, Beliefs, Csr, Evidence, Indices, Points, Real, Rows, Shape, Vectors,
+    self, Beliefs, Csr, Evidence, Forest, Indices, Points, Real, Rows, Shape, SoftmaxPrior, Vectors,
 };
 use numpy::{
-    Element, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1,
-    PyReadwriteArray2, PyUntypedArrayMethods,
+    Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyReadwriteArray1, PyReadwriteArray2, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 
@@ -210,8 +210,50 @@ fn softmax<'py>(
     Ok(found.clone())
 }
 
+/// The most probable biases and then the slope, which is also how `mode` and `start` are given.
+#[pyfunction]
+fn fit_softmax<'py>(
+    means: PyReadonlyArray2<'py, f64>,
+    classes: PyReadonlyArray1<'py, i64>,
+    mode: PyReadonlyArray1<'py, f64>,
+    slope_sd: f64,
+    bias_sd: f64,
+    start: PyReadonlyArray1<'py, f64>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (py, start) = (means.py(), row_major("start", &start)?);
+    let (means, classes) = (row_major("means", &means)?, row_major("classes", &classes)?);
+    let prior = SoftmaxPrior {
+        mode: row_major("mode", &mode)?,
+        slope_sd,
+        bias_sd,
+    };
+    let point = detached(py, || prior.fit(means, classes, start))?;
+    Ok(point.map_err(value_error)?.into_pyarray(py))
+}
+
+/// For each feature, the squared error that its splits remove in an extremely randomised tree.
+#[pyfunction]
+fn tree_importances<'py>(
+    features: PyReadonlyArray2<'py, f32>,
+    targets: PyReadonlyArray2<'py, f64>,
+    trees: usize,
+    tried: usize,
+    min_leaf: usize,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (py, features, targets) = (features.py(), features.as_array(), targets.as_array());
+    let forest = Forest {
+        trees,
+        tried,
+        min_leaf,
+    };
+    let found = detached(py, || forest.importances(features, targets))?;
+    Ok(found.map_err(value_error)?.into_pyarray(py))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Covariance>()?;
     module.add_function(wrap_pyfunction!(absorb, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_softmax, module)?)?;
+    module.add_function(wrap_pyfunction!(tree_importances, module)?)?;
     module.add_function(wrap_pyfunction!(softmax, module)?)
 }

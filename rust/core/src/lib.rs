@@ -28,5 +28,6 @@
 pub mod evsi;
 pub mod exact;
 pub mod gaussian;
+mod random;
 pub mod skill;
 pub mod tagger;

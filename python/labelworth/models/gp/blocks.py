@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from labelworth.arrays import Float32Array, IntArray
 from labelworth.features.embeddings import Embeddings
@@ -235,9 +235,14 @@ def _leading_eigenpairs(walk: Any, stationary: Any, count: int) -> tuple[Any, An
     for _ in range(4):
         for _ in range(12):
             basis = walk @ basis
-        basis, _ = np.linalg.qr(basis - np.outer(stationary, stationary @ basis))
+        basis = _orthonormal(basis - np.outer(stationary, stationary @ basis))
     values, rotation = np.linalg.eigh(basis.T @ (walk @ basis))
     return np.clip(values, 0, 1), basis @ rotation
+
+
+def _orthonormal(columns: Float32Array) -> Float32Array:
+    """The Q of a QR decomposition. Unlike NumPy's, SciPy's keeps to single precision."""
+    return np.asarray(linalg.qr(columns, mode="economic", overwrite_a=True, check_finite=False)[0])
 
 
 class LSA(Serializable):
@@ -256,7 +261,7 @@ class LSA(Serializable):
         axes = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
         for _ in range(4):
             axes = gram @ (axes - axes.mean(axis=0))
-            axes, _ = np.linalg.qr(axes - axes.mean(axis=0))
+            axes = _orthonormal(axes - axes.mean(axis=0))
         self._axes = axes - axes.mean(axis=0)
         self._origin = gram.mean(axis=0) @ self._axes
 

@@ -8,8 +8,9 @@ regression, with the trees fitted inside each fold, so that they gain nothing by
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import lapack
 
+from labelworth._core import gaussian as core
 from labelworth.arrays import BoolArray, Float32Array, FloatArray
 from labelworth.features.table import TableFeatures
 from labelworth.features.vectors import squared_lengths
@@ -19,6 +20,7 @@ from labelworth.tasks.base import Items
 FOLDS = 3
 TREES = 32
 """In each fold. The final weights are from all the folds' trees."""
+MIN_LEAF = 3
 MAX_OUTPUTS = 16
 """More targets than this are reduced to their principal components."""
 MIN_IMPORTANCE = 0.02
@@ -58,33 +60,31 @@ def fit_column_weights(features: TableFeatures, items: Items, targets: FloatArra
 
 
 def _importances(vectors: Float32Array, targets: FloatArray) -> FloatArray:
-    from sklearn.ensemble import ExtraTreesRegressor  # Slow to import, and only for tables.
-
+    """How much each feature says of the targets, with a mean of about one."""
     width = vectors.shape[1]
     tried = int(np.clip(0.3 * width, min(width, 3), 40))
-    forest = ExtraTreesRegressor(TREES, max_features=tried, min_samples_leaf=3, random_state=0)
-    forest.fit(vectors, targets[:, 0] if targets.shape[1] == 1 else targets)
-    return np.asarray(forest.feature_importances_ * width + MIN_IMPORTANCE)
+    gains = core.tree_importances(vectors, targets, TREES, tried, MIN_LEAF)
+    return np.asarray(gains / (gains.mean() or 1) + MIN_IMPORTANCE)
 
 
 def _errors(
     vectors: Float32Array, targets: FloatArray, folds: list[BoolArray], weights: list[FloatArray]
 ) -> FloatArray:
     """Each item's squared error when its fold is held out, at the best bandwidth and noise."""
-    errors = np.empty((len(_GAMMAS), len(_NOISES), len(targets)))
+    errors = np.empty((len(_GAMMAS) * len(_NOISES), len(targets)))
     for held, own in zip(folds, weights, strict=True):
-        weighted = vectors * np.sqrt(own)
-        lengths = squared_lengths(weighted)
-        distances = np.maximum(
-            lengths[:, None] + lengths[~held] - 2 * weighted @ weighted[~held].T, 0
-        )
-        distances /= distances.mean() or 1
-        for row, gamma in enumerate(_GAMMAS):
+        weighted = np.vstack([vectors[~held], vectors[held]]) * np.sqrt(own, dtype=np.float32)
+        seen, lengths = targets[~held].astype(np.float32), squared_lengths(weighted)
+        count = len(seen)
+        distances = lengths[:, None] + lengths[:count] - 2 * weighted @ weighted[:count].T
+        distances = np.maximum(distances, 0) / (abs(distances.mean()) or 1)
+        predicted, identity = [], np.eye(count, dtype=np.float32)
+        for gamma in _GAMMAS:
             kernel = np.exp(-gamma * distances) + GP.constant_variance
-            seen, unseen = kernel[~held], kernel[held]
-            for column, noise in enumerate(_NOISES):
-                factor = cho_factor(seen + noise * np.eye(len(seen)), check_finite=False)
-                predicted = unseen @ cho_solve(factor, targets[~held], check_finite=False)
-                errors[row, column, held] = squared_lengths(predicted - targets[held])
-    flat = errors.reshape(-1, len(targets))
-    return np.asarray(flat[flat.sum(axis=1).argmin()])
+            for noise in _NOISES:
+                system = (kernel[:count] + noise * identity).T
+                predicted.append(
+                    kernel[count:] @ lapack.sposv(system, seen, lower=True, overwrite_a=True)[1]
+                )
+        errors[:, held] = np.square(predicted - targets[held]).sum(axis=2)
+    return np.asarray(errors[errors.sum(axis=1).argmin()])

@@ -20,12 +20,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
-from scipy.linalg import cholesky, lapack, solve_triangular
+from scipy.linalg import get_lapack_funcs
 
 from labelworth._core import gaussian as core
-from labelworth.arrays import Float32Array, FloatArray, IntArray, repeated
-from labelworth.features.products import Pairs, Term, whole
+from labelworth.arrays import Float32Array, FloatArray, IntArray, Precision, repeated
+from labelworth.features.products import Pairs, Side, Term
 from labelworth.features.vectors import Vectors, products, squared_lengths
 from labelworth.models.base import Coupling, Deferred
 from labelworth.models.gp.constants import GP
@@ -72,8 +73,9 @@ class LatentPosterior(Serializable):
             if extra_noise is None:
                 self._factor = _inverse_root(self._prior(items, items), params.noise)
             else:
+                # In single precision, since noisy answers are many and often revised.
                 prior = kernel.covariance(params, kernel.pool, items, items)
-                self._factor = _quick_inverse_root(prior, params.noise + extra_noise)
+                self._factor = _inverse_root(prior, params.noise + extra_noise)
             self._weights = self._factor.T @ (self._factor @ (targets - self._prior_mean(items)))
         else:
             self._project(items, targets, inducing)
@@ -82,8 +84,7 @@ class LatentPosterior(Serializable):
         self._precisions = np.einsum("ij,ij->j", self._factor, self._factor)
         self.means = np.empty((0, targets.shape[1]))
         self.variances = np.empty(0)
-        precision = np.float64 if len(kernel) <= 10_000 and extra_noise is None else np.float32
-        self._explained = np.zeros((len(kernel), len(self.basis) + 32), dtype=precision)
+        self._explained = np.zeros((len(kernel), len(self.basis) + 32), dtype=np.float32)
         self.sync_pool()
         vectors = kernel.pool.vectors
         if inducing is not None and sparse.issparse(vectors):
@@ -160,18 +161,18 @@ class LatentPosterior(Serializable):
         means, variances = [self.means[:count]], [self.variances[:count]]
         self._reserve(count, size)
         prior = self.kernel.variances(self.params, self.kernel.pool)
-        factor = self._factor.T.astype(self._explained.dtype)
+        factor = self._factor.T.astype(np.float32)
         for start in range(len(self.means), count, CHUNK):
             rows = np.arange(start, min(start + CHUNK, count))
             cross = self.kernel.covariance(self.params, self.kernel.pool, rows, self.basis)
-            explained = cross.astype(factor.dtype, copy=False) @ factor
+            explained = cross @ factor
             self._explained[rows, :size] = explained
             means.append(self._means(self.kernel.pool, rows, cross))
-            variances.append(prior[rows] - np.square(explained) @ self._signs.astype(factor.dtype))
+            variances.append(prior[rows] - np.square(explained) @ self._signs.astype(np.float32))
         self.means, self.variances = np.vstack(means), np.maximum(np.concatenate(variances), 0.0)
 
     def _means(self, points: Points, rows: IntArray, cross: Any) -> FloatArray:
-        """The means at these rows, whose prior covariances with the basis are `near`."""
+        """The means at these rows, whose prior covariances with the basis are `cross`."""
         means: FloatArray = cross @ self._weights + self.kernel.mean(self.params, points, rows)
         return means if self._ridge is None else means + self._ridge.at(points.vectors[rows])
 
@@ -180,7 +181,7 @@ class LatentPosterior(Serializable):
         if count > old.shape[0] or size > old.shape[1]:
             rows = old.shape[0] if count <= old.shape[0] else count + count // 16 + 64
             columns = old.shape[1] if size <= old.shape[1] else size + 64
-            self._explained = np.zeros((rows, columns), dtype=old.dtype)
+            self._explained = np.zeros((rows, columns), dtype=np.float32)
             self._explained[: old.shape[0], : old.shape[1]] = old
 
     def observe(self, items: IntArray, targets: FloatArray) -> None:
@@ -191,7 +192,7 @@ class LatentPosterior(Serializable):
         whiten = _inverse_root(prior[items] - signed @ explained.T, self.params.noise)
         self.basis = np.append(self.basis, items)
         self._absorb(
-            prior @ whiten.T.astype(self._explained.dtype),
+            prior @ whiten.T.astype(np.float32),
             whiten @ signed,
             whiten @ (targets - self.means[items]),
             whiten,
@@ -208,7 +209,7 @@ class LatentPosterior(Serializable):
         self._reserve(count, size + added)
         explained = self._explained[:count, : size + added]
         explained[:, size:] = prior
-        known = signed.astype(explained.dtype)
+        known = signed.astype(np.float32)
         core.absorb(explained, self.means, self.variances, known, innovations, signs)
         rows = -signed @ self._factor
         rows = rows if new is None else np.hstack([rows, new])
@@ -222,7 +223,7 @@ class LatentPosterior(Serializable):
     @property
     def downdates(self) -> int:
         """How many entries of v(x) only cancel others."""
-        return int((self._signs < 0).sum())
+        return int(np.count_nonzero(self._signs < 0))
 
     def forget(self, position: int, item: int, target: FloatArray) -> None:
         """Remove the label at that position among those that it holds."""
@@ -257,9 +258,7 @@ class LatentPosterior(Serializable):
         own = self._explained[item, : len(shrinkage)].astype(np.float64)
         # With this, any item's first entries give its prior covariance with the projection.
         coefficients = own / shrinkage
-        prior = self._explained[self.basis, : len(shrinkage)] @ coefficients.astype(
-            self._explained.dtype
-        )
+        prior = self._explained[self.basis, : len(shrinkage)] @ coefficients.astype(np.float32)
         explained = self._factor @ prior
         signed = self._signs * explained
         root = np.sqrt(max(noise - (own @ coefficients - signed @ explained), noise / 100))
@@ -334,44 +333,39 @@ class LatentPosterior(Serializable):
     def pairs(self, rows: IntArray, columns: IntArray, *more: Term) -> Pairs:
         """The posterior covariance between two sets of the pool's items, plus any `more` terms."""
         terms = self.kernel.terms(self.params, self.kernel.pool, rows, columns)
-        first, second = self._explained_at(rows), self._explained_at(columns)
-        if (downdates := self._signs < 0).any():
-            second[:, downdates] *= -1
-        return Pairs([*terms, Term(-1.0, whole(first), whole(second)), *more], GP.constant_variance)
-
-    def _explained_at(self, items: IntArray) -> Any:
-        return self._explained[items, : len(self._signs)].astype(np.float32, copy=False)
+        parts = [(-1.0, self._explained[:, : len(self._signs)])]
+        if self.downdates:
+            parts.append((2.0, self._explained.take(np.flatnonzero(self._signs < 0), axis=1)))
+        terms += [Term(weight, Side(part, rows), Side(part, columns)) for weight, part in parts]
+        return Pairs([*terms, *more], GP.constant_variance)
 
 
-def _with_rows(matrix: FloatArray, rows: FloatArray) -> FloatArray:
+def _with_rows(matrix: NDArray[Precision], rows: NDArray[Precision]) -> NDArray[Precision]:
     """The matrix with rows added that may be longer. It is a corner of one with room for more."""
     height, width = len(matrix) + len(rows), rows.shape[1]
     room: Any = matrix.base
     if (
         getattr(room, "strides", ()) != matrix.strides
-        or min(np.subtract(room.shape, (height, width))) < 0
+        or len(room) < height
+        or room.shape[1] < width
     ):
-        room = np.empty((height + 64, width + 64))
+        room = np.empty((height + 64, width + 64), dtype=matrix.dtype)
         room[: len(matrix), : matrix.shape[1]] = matrix
     room[: len(matrix), matrix.shape[1] : width] = 0
     room[len(matrix) : height, :width] = rows
     return np.asarray(room[:height, :width])
 
 
-def _inverse_root(covariance: FloatArray, noise: float) -> FloatArray:
-    """The inverse of the Cholesky factor of `covariance` plus `noise` on its diagonal."""
-    identity = np.eye(len(covariance))
+def _inverse_root(covariance: FloatArray | Float32Array, noise: FloatArray | float) -> FloatArray:
+    """The inverse Cholesky factor of `covariance`, which is overwritten, plus diagonal `noise`."""
     if not len(covariance):
-        return identity
-    root = cholesky(covariance + noise * identity, lower=True, check_finite=False)
-    return np.asarray(solve_triangular(root, identity, lower=True, check_finite=False))
-
-
-def _quick_inverse_root(covariance: Float32Array, noises: FloatArray) -> FloatArray:
-    """`_inverse_root` in single precision, for noisy answers: they are many, and often revised."""
-    covariance = covariance + np.diag(noises.astype(np.float32))
-    root = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-    return np.asarray(lapack.strtri(root, lower=True, overwrite_c=True)[0], dtype=np.float64)
+        return np.eye(0)
+    covariance.flat[:: len(covariance) + 1] += noise
+    factorise, invert = get_lapack_funcs(("potrf", "trtri"), [covariance])
+    root, failed = factorise(covariance.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("a covariance is not positive definite")
+    return np.asarray(invert(root, lower=True, overwrite_c=True)[0], dtype=np.float64)
 
 
 class ResidualRidge(Serializable):
@@ -430,8 +424,8 @@ class LatentCoupling(Coupling):
         self._posterior, self._candidates, self._targets = posterior, candidates, targets
         self._slope = GP.reach * slope
         self._totals = posterior.variances[candidates].astype(np.float32) + posterior.params.noise
-        # The covariance that the batch's picks would explain, as factors at candidates and targets.
-        self._conditioned = np.empty((len(candidates) + len(targets), 0), dtype=np.float32)
+        self._picked = np.empty((0, len(candidates) + len(targets)), dtype=np.float32)
+        """For each pick, a factor of the covariance that it explains: candidates, then targets."""
         self._kept: Float32Array | None = None
         # Texts of punctuation alone are many, similar and cheap, but need no model.
         self._unmoved = np.flatnonzero(posterior.kernel.lacks_content(targets))
@@ -440,16 +434,25 @@ class LatentCoupling(Coupling):
     def _pairs(self) -> Pairs:
         return self._between(self._candidates, self._targets)
 
+    @cached_property
+    def _among(self) -> Pairs:
+        return self._between(self._candidates, self._candidates)
+
+    def _with_targets(self, candidates: IntArray) -> Float32Array:
+        return np.asarray(
+            self._pairs.matrix(candidates) if self._kept is None else self._kept[candidates]
+        )
+
     def rows(self, candidates: IntArray) -> Float32Array:
-        rows = self._pairs.matrix(candidates) if self._kept is None else self._kept[candidates]
-        if self._conditioned.shape[1]:
-            rows -= self._conditioned[candidates] @ self._conditioned[len(self._candidates) :].T
+        rows = self._with_targets(candidates)
+        if len(self._picked):
+            rows -= self._picked[:, candidates].T @ self._picked[:, len(self._candidates) :]
         rows *= self._gains(self._totals[candidates, None])
         rows[:, self._unmoved] = 0
         return np.ascontiguousarray(rows)
 
     def deferred(self, candidates: IntArray, own: IntArray) -> Deferred | None:
-        if self._conditioned.shape[1]:
+        if len(self._picked):
             return None
         pairs, scales = self._pairs, self._gains(self._totals[candidates]).astype(np.float32)
         return Deferred(pairs.covariance, pairs.sides(candidates), scales, own, self._unmoved)
@@ -463,12 +466,10 @@ class LatentCoupling(Coupling):
     def condition(self, candidates: IntArray) -> None:
         if self._kept is None and len(self._candidates) * len(self._targets) <= MAX_CACHED_PAIRS:
             self._kept = self._pairs.matrix()
-        everything = np.concatenate([self._candidates, self._targets])
-        columns = self._between(everything, self._candidates[candidates]).matrix().T
-        for candidate, column in zip(candidates, columns, strict=True):
-            moves = (column - self._conditioned @ self._conditioned[candidate]) / self._totals[
-                candidate
-            ] ** 0.5
-            self._conditioned = np.column_stack([self._conditioned, moves])
-            left = self._totals - moves[: len(self._candidates)] ** 2
-            self._totals = np.maximum(left, self._posterior.params.noise)
+        left = np.hstack([self._among.matrix(candidates), self._with_targets(candidates)])
+        left -= self._picked[:, candidates].T @ self._picked
+        joint, noise = left[:, candidates].astype(np.float64), self._posterior.params.noise
+        moves = _inverse_root(joint, noise).astype(np.float32) @ left
+        self._picked = _with_rows(self._picked, moves)
+        explained = np.square(moves[:, : len(self._candidates)]).sum(axis=0)
+        self._totals = np.maximum(self._totals - explained, noise)

@@ -93,7 +93,10 @@ class GaussianProcess(Resumable):
     def probabilities(self, items: IntArray | None = None) -> FloatArray:
         self.update()
         if items is not None:
-            return self._pool_probabilities(items)
+            held = self._probabilities
+            if held is None or len(held) != self.size:
+                return self._pool_probabilities(items)
+            return held[items]
         if self._probabilities is None:
             self._probabilities = self._pool_probabilities(slice(None))
         return self._probabilities

@@ -58,6 +58,7 @@ class _Batch:
         self.context = context
         self.estimator = make_estimator(context, indices)
         self.listed = self.estimator.listed
+        self.hashes = context.hashes_of(self.listed)
         everything = np.arange(len(self.listed))
         self.values = self.estimator.values(everything)
         self.current: BoolArray = np.ones(len(self.listed), dtype=np.bool_)
@@ -78,8 +79,7 @@ class _Batch:
         value = self.values[position]
         if (context.look_ahead or 1) > 1 or not self.values[self.left].any():
             position, value = self._further_ahead(position)
-        hashes = context.hashes_of(self.listed)
-        self.left = self.left[hashes[self.left] != hashes[position]]
+        self.left = self.left[self.hashes[self.left] != self.hashes[position]]
         self.picked.append(position)
         raw_value, evpi = float(value), self.estimator.evpi
         if self.estimator.sums_units and raw_value > 0:
@@ -98,9 +98,9 @@ class _Batch:
         count = 4
         while True:
             scores = self.context.scores(self.values[self.left], self.listed[self.left])
+            if self.current[leader := int(self.left[scores.argmax()])]:
+                return leader
             order = self.left[np.argsort(-scores, kind="stable")]
-            if self.current[order[0]]:
-                return int(order[0])
             outdated = order[~self.current[order]][:count]
             self.values[outdated] = self.estimator.values(outdated)
             self.current[outdated] = True
@@ -143,8 +143,9 @@ class Evsi:
                 copies = np.isin(view.hashes_of(affordable), view.content_hashes[view.pending])
                 affordable = affordable if copies.all() else affordable[~copies]
             batch = _Batch(view, affordable, raw_total)
-            listed = len(batch.listed)
-            most = listed if listed == len(affordable) else max(1, int(listed * _SHARE_PICKED))
+            most = len(batch.listed)
+            if most < len(affordable):
+                most = min(max(1, int(most * _SHARE_PICKED)), batch.estimator.most_picks or most)
             for _ in range(most):
                 view.budget = context.budget
                 if (pick := batch.take()) is None:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from labelworth._core import evsi as core
-from labelworth.arrays import Float32Array, FloatArray, IntArray, changes, offsets_of, ranges
+from labelworth.arrays import Float32Array, FloatArray, IntArray, offsets_of, ranges
 from labelworth.strategies.base import CandidateSource, QueryContext
 from labelworth.strategies.evsi.direct_gain import Tables, direct_gains, strength
 from labelworth.utility import Utility
@@ -35,18 +35,7 @@ def sample_in_proportion(
 
     Probabilities follow `importance` but stop at one. Dividing by them keeps a sum unbiased.
     """
-    if (possible := np.count_nonzero(importance > 0)) <= count:
-        return np.flatnonzero(importance > 0), np.ones(possible)
-    scale = count / importance.sum()
-    for _ in range(4):
-        certain = importance * scale >= 1
-        if not certain.any():
-            break
-        scale = (count - certain.sum()) / max(importance[~certain].sum(), 1e-300)
-    probabilities = np.minimum(importance * scale, 1)
-    passed = np.floor(np.cumsum(probabilities) + rng.random())
-    drawn = changes(passed, 0)
-    return drawn, probabilities[drawn]
+    return core.sample_in_proportion(importance, count, rng.random())
 
 
 def _spaced(sizes: IntArray, counts: IntArray) -> IntArray:
@@ -69,6 +58,8 @@ class EvsiEstimator:
     shortlist_units = 1500
     """How many units are valued, unless the batch needs more."""
     target_count = 1500
+    most_picks: int | None = None
+    """A larger batch takes several shortlists, since the work on one grows with its square."""
     most_units: int | None = None
     """Of a candidate with more units, this many are valued, evenly spaced, and stand for all."""
     sums_units = False
@@ -82,6 +73,7 @@ class EvsiEstimator:
         self.counts_direct = context.values_own_labels or self.sums_units
         self.plans_labels = not (self.counts_direct and context.beliefs is not None)
         """Whether to plan over several candidates. If not, direct gains look ahead already."""
+        self.wanted = min(context.wanted, self.most_picks or context.wanted)
         self.listed = indices if whole or exact else self._shortlists(indices)
         sizes = context.candidates.sizes[self.listed]
         counts = sizes if exact else np.minimum(sizes, self.most_units or sizes)
@@ -130,7 +122,7 @@ class EvsiEstimator:
         """`unit_evpi` for the units of some whole items."""
         return core.perfect_information(probabilities, tables(self.context.utility))
 
-    @property
+    @cached_property
     def evpi(self) -> float:
         """What knowing every target's class would be worth."""
         return self.context.uses * float(self.weights @ self.unit_evpi[self.targets])
@@ -147,7 +139,7 @@ class EvsiEstimator:
                 gains = gains if context.rank == "value" else everything.per_cost(gains, own)
                 shuffled = context.rng.permutation(np.flatnonzero(gains))
                 best = shuffled[np.argsort(-gains[shuffled], kind="stable")]
-                listed = np.union1d(listed, own[best[: 2 * context.wanted + 20]])
+                listed = np.union1d(listed, own[best[: 2 * self.wanted + 20]])
             parts.append(listed)
         return np.concatenate(parts)
 
@@ -156,7 +148,7 @@ class EvsiEstimator:
         context = self.context
         sizes = context.candidates.sizes[indices]
         sizes = np.minimum(sizes, self.most_units or sizes)
-        room = max(self.shortlist_units, 4 * context.wanted * float(sizes.mean()))
+        room = max(self.shortlist_units, 4 * self.wanted * float(sizes.mean()))
         if sizes.sum() <= room:
             return indices
         priority = context.candidates.total(self.priority(context.candidates.units))[indices]
@@ -321,7 +313,7 @@ class EvsiEstimator:
         return ranges(self.offsets[positions], self.offsets[positions + 1])
 
     def _total(self, per_unit: FloatArray, positions: IntArray) -> FloatArray:
-        starts = offsets_of(np.diff(self.offsets)[positions])[:-1]
+        starts = offsets_of(self.offsets[positions + 1] - self.offsets[positions])[:-1]
         return np.asarray(np.add.reduceat(per_unit, starts) * self._stand_for[positions])
 
     def _parts(self, count: int, pairs: int = _PAIRS_AT_A_TIME) -> Iterator[slice]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from labelworth.arrays import IntArray
 from labelworth.strategies.evsi.estimator import EvsiEstimator, sample_in_proportion
 
@@ -12,6 +14,13 @@ class ItemEvsi(EvsiEstimator):
     # Twice as many of each chose no better.
     shortlist_units = 300
     target_count = 500
+    most_picks = 125
+    most_pending = 1000
+
+    def _few(self, units: IntArray) -> IntArray:
+        size = int(self.context.candidates.sizes[0])
+        items = np.arange(len(units)) // size
+        return units[items % (len(units) // (size * self.most_pending) + 1) == 0]
 
     def shortlist(self, indices: IntArray) -> IntArray:
         """Candidates drawn in proportion to their EVPI.
@@ -20,7 +29,7 @@ class ItemEvsi(EvsiEstimator):
         uncertain one in the middle of many others.
         """
         context = self.context
-        room = max(self.shortlist_units, 4 * context.wanted)
+        room = max(self.shortlist_units, 4 * self.wanted)
         if len(indices) <= room:
             return indices
         priority = context.candidates.total(self.unit_evpi[context.candidates.units])[indices]

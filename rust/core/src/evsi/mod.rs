@@ -29,6 +29,7 @@ pub(crate) mod lanes;
 mod logits;
 mod numbers;
 mod opinions;
+mod sampling;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -43,6 +44,7 @@ use end_use::class_count;
 pub use evpi::{error_probabilities, perfect_information};
 pub use numbers::{Loss, Shape};
 pub use opinions::opinion_gains;
+pub use sampling::sample_in_proportion;
 
 /// Candidates given to a thread at a time. Each is summed alone, so threads cannot change a result.
 const CANDIDATES_PER_JOB: usize = 16;

@@ -99,11 +99,15 @@ fn gathered<'a, T: Real>(matrix: ArrayView2<'a, T>, rows: &[i64]) -> CowArray<'a
         let first = rows.first().map_or(0, |&row| row as usize);
         return matrix.slice_move(s![first..first + rows.len(), ..]).into();
     }
-    let mut found = Array2::zeros((rows.len(), matrix.ncols()));
-    for (mut to, &row) in found.rows_mut().into_iter().zip(rows) {
-        to.assign(&matrix.row(row as usize));
+    let mut found = Vec::with_capacity(rows.len() * matrix.ncols());
+    for row in rows.iter().map(|&row| matrix.row(row as usize)) {
+        match row.as_slice() {
+            Some(entries) => found.extend_from_slice(entries),
+            None => found.extend(row),
+        }
     }
-    found.into()
+    let found = Array2::from_shape_vec((rows.len(), matrix.ncols()), found);
+    found.expect("a whole row for each").into()
 }
 
 impl<T: Real> Covariance<T> {

@@ -5,6 +5,7 @@
 //! Williams 2006, eq. 2.19). Its rows are made a few at a time, so that
 //! [`Kernel::answer_gains_with`](crate::evsi::Kernel::answer_gains_with) uses them while they are
 //! in cache. [`Beliefs::absorb`] moves every item's mean and variance when labels come or go.
+//! [`SoftmaxPrior::fit`] calibrates a classifier, and a [`Forest`] weighs a table's columns.
 //!
 //! Work is cut into jobs by its size alone, so the number of threads cannot change a result.
 //!
@@ -24,6 +25,8 @@ mod covariance;
 mod dense;
 mod softmax;
 mod sparse;
+mod temperature;
+mod trees;
 mod update;
 
 pub use coupling::Scaled;
@@ -31,4 +34,6 @@ pub use covariance::{Covariance, Points, Rows, Shape, Vectors};
 pub use dense::Real;
 pub use softmax::softmax;
 pub use sparse::{Csr, Indices};
+pub use temperature::SoftmaxPrior;
+pub use trees::Forest;
 pub use update::{Beliefs, Evidence};

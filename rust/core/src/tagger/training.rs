@@ -17,6 +17,7 @@ use super::lanes::{self, Lane, ZERO};
 use super::transitions::Pairs;
 use super::weights::Weights;
 use super::{Settings, UNLABELLED};
+use crate::random::next;
 
 /// Blank words this close to a tagged one are trained on with it.
 const CONTEXT: usize = 2;
@@ -146,15 +147,6 @@ fn stretches(training: &TrainingData<'_>, sentence: usize) -> Vec<Stretch> {
         }
     }
     found
-}
-
-/// The SplitMix64 generator.
-#[inline(always)]
-fn next(state: &mut u64) -> u64 {
-    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let mixed = (*state ^ (*state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    mixed ^ (mixed >> 31)
 }
 
 fn shuffle<T>(items: &mut [T], state: &mut u64) {
