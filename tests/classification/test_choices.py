@@ -21,7 +21,9 @@ def test_queries_leave_a_boundary_that_does_not_matter():
     merged = lw.Utility.from_costs([[0, 1], [0, 1], [1, 0]], list("abc"), ["a or b", "c"])
 
     def near_that_boundary(utility):
-        learner = lw.Learner(points, task="table", labels=list("abc"), utility=utility)
+        # Along one column the boundary that matters is soon known, and then no query matters.
+        turned = points @ [[1, 1], [1, -1]]
+        learner = lw.Learner(turned, task="table", labels=list("abc"), utility=utility)
         return (np.abs(points[buy(learner, truth, 50), 0] - 1) < 0.3).sum()
 
     assert 3 * near_that_boundary(merged) <= near_that_boundary(None)
