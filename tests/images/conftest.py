@@ -6,7 +6,7 @@ from safetensors.numpy import save_file
 
 from tests.project.conftest import bench, make, run, time
 from tests.server.conftest import own_outbox, serve
-from tests.tui.conftest import annotate, plain_environment, pytest_pyfunc_call
+from tests.tui.conftest import annotate, plain_environment, pytest_pyfunc_call, saved
 
 __all__ = [
     "annotate",
@@ -16,6 +16,7 @@ __all__ = [
     "plain_environment",
     "pytest_pyfunc_call",
     "run",
+    "saved",
     "serve",
     "time",
 ]

@@ -13,6 +13,7 @@ from benchmarks.terminal import Terminal
 from labelworth_tui import graphics
 from labelworth_tui.graphics import Graphics
 from tests.images.samples import picture, write_folder
+from tests.tui.conftest import comes_true
 
 
 def from_sixels(text):
@@ -109,3 +110,23 @@ def test_the_demo_asks_the_terminal_and_takes_its_image_away_under_a_dialog():
         terminal.send("?")
         terminal.wait_for("its full size", "a=d")
         assert "a=T" not in terminal.raw
+
+
+async def test_a_page_is_a_grid_that_is_saved_once_every_kept_photo_was_shown(run, annotate, saved):
+    write_folder("photos", 6, by_class=False)
+    run("init", "p", "photos", "--labels", "red,blue", "--audit", 0)
+    async with annotate(Path("p"), size=(100, 30)) as screen:
+        await screen.press("f3", "ctrl+b")
+        await screen.see("12 of 12 items")
+        items, card = screen.item.items, screen.work.card
+        assert await comes_true(screen.pilot, lambda: len(card._images) == 12)
+        await screen.press(*"red", "enter")
+        x, y = screen.place("b ✓")
+        cell = next(iter(screen.strips[y + 1].crop(x, x + 1)))
+        assert (cell.style.color.triplet.red > 130) == (int(items[1].text[0]) % 2 == 0)
+        await screen.pilot.click(offset=(x + 2, y + 2))
+        await screen.see("b ✗")
+        await screen.press("enter")
+        assert saved("p") == {} and "l ✓" in screen.text
+        await screen.press("enter")
+        assert saved("p") == {each.id: "red" for each in items if each is not items[1]}

@@ -23,6 +23,7 @@ SENTENCE = ["Ada", "Lovelace", "sees", "Oslo"]
 CLASSES = {"task": "text", "labels": ["ham", "spam"]}
 SPANS = {"task": "spans", "labels": ["PER", "LOC"]}
 TAGS = {"task": "tagging", "labels": ["NOUN", "VERB"]}
+PHONE = {"width": 390, "height": 780}
 MANY = [f"{a}_{b}" for a in ("card", "cash", "pin", "top", "fee") for b in "abcdefgh"]
 
 
@@ -38,7 +39,8 @@ def browser():
 @pytest.fixture
 def context(browser):
     """A profile of its own, in which a script's error or a broken content policy fails the test."""
-    made, problems = browser.new_context(viewport={"width": 1100, "height": 750}), []
+    made = browser.new_context(viewport={"width": 1100, "height": 750}, has_touch=True)
+    problems = []
     made.on("weberror", lambda error: problems.append(error.error.stack))
     made.on("console", lambda x: re.search("Policy|Trusted", x.text) and problems.append(x.text))
     yield made
@@ -85,6 +87,10 @@ def press(page, *keys):
 
 def click(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+
+
+def tap(page, name):
+    page.locator("main").get_by_role("button", name=name, exact=True).first.tap()
 
 
 def answer(page, key):
@@ -151,11 +157,11 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_kind_of_answer_by_keys_alone_and_by_mouse_alone(kind, project, serve, visit):
+def test_each_kind_of_answer_by_keys_by_mouse_and_by_touch_alone(kind, project, serve, visit):
     settings, label, keys, clicks = KINDS[kind]
     item = SENTENCE if settings.get("task", "text") != "text" else "win a prize"
-    other = [*item[:-1], "Rome"] if isinstance(item, list) else "lunch at one"
-    team = serve(project=project([item, other], **settings))
+    others = [[*item[:-1], x] if isinstance(item, list) else f"see {x}" for x in ("Rome", "Bern")]
+    team = serve(project=project([item, *others], **settings))
     page = visit(team)
     press(page, *keys)
     assert saved(page, team.project) == [label]
@@ -168,6 +174,18 @@ def test_each_kind_of_answer_by_keys_alone_and_by_mouse_alone(kind, project, ser
         else:
             page.locator("main").get_by_role("button", name=step, exact=True).first.click()
     assert saved(page, team.project) == [label] * 2
+    page.set_viewport_size(PHONE)
+    shows_item(page)
+    for step in clicks:
+        if isinstance(step, tuple):
+            page.locator(f".body [data-at='{step[0]}']").tap()
+            if step[1] != step[0]:
+                tap(page, "Select several")
+                page.locator(f".body [data-at='{step[1]}']").tap()
+        else:
+            tap(page, step)
+    assert saved(page, team.project) == [label] * 3
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     expect(page.get_by_text("Nothing is left to label")).to_be_visible()
 
 
@@ -319,9 +337,9 @@ def test_photos_are_shown_zoomed_and_labelled_in_a_grid(serve, visit, run, tmp_p
     assert zoomed.bounding_box()["width"] == pytest.approx(2 * width, rel=0.05)
     press(page, "Escape", "F3", "Control+b")
     expect(page.locator(".cell .photo:not(.missing)")).to_have_count(6)
-    page.locator(".cell").first.click()
-    click(page, "dog")
-    click(page, "Accept 5")
+    page.locator(".cell").first.tap()
+    tap(page, "dog")
+    tap(page, "Accept 5")
     assert saved(page, team.project) == ["dog"] * 5
 
 

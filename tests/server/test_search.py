@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from labelworth.errors import InputError
+from labelworth.errors import AccessError, InputError
 from labelworth.project import Project
 
 
@@ -61,3 +61,20 @@ def test_a_terminal_labels_and_undoes_pages_through_a_server(serve):
     assert not team.take(workbench).items
     workbench.close()
     assert (team.project.log.tallies()["labelled"], team.project.store.leases.live()) == (16, [])
+
+
+def test_an_explanation_does_not_give_the_first_answer_to_the_second_person(serve):
+    team = serve(double=1)
+    with team.join("bob") as bob:
+        first = team.take(bob)
+        bob.submit("spam")
+    second = team.take(ann := team.join("ann"))
+    assert (second.index, second.purpose) == (first.index, "second")
+    with pytest.raises(AccessError, match="earlier answer"):
+        ann.explain(second.index)
+
+
+def test_a_volunteer_in_a_paid_project_is_shown_no_prices(serve):
+    team = serve(pay="item:1", rates={"vi": "item:0"})
+    volunteer, paid = team.join("vi").info, team.join("ann").info
+    assert (volunteer.is_paid, volunteer.pays_anyone, paid.is_paid) == (False, True, True)

@@ -14,7 +14,6 @@ from labelworth.workbench.views import Assignment
 from labelworth_tui import pages
 from labelworth_tui.background import in_background
 from labelworth_tui.editors import EDITORS, Editor, PageEditor, WordEditor
-from labelworth_tui.editors.page import no_pages
 from labelworth_tui.screens.dashboard import Dashboard
 from labelworth_tui.screens.dialogs import InputDialog, TextDialog
 from labelworth_tui.screens.lists import ItemBrowser, LabelErrors, Pick, PoolBrowser
@@ -290,7 +289,9 @@ class Commands:
             self.work.redraw()
 
         assert self.work.image_card is not None
-        self.work.image_card.open_full(self._editor.item.index, say)
+        editor = self._editor
+        index = editor.latest if isinstance(editor, PageEditor) else editor.item.index
+        self.work.image_card.open_full(index, say)
 
     def _neighbours(self) -> None:
         self.work.with_neighbours = not self.work.with_neighbours
@@ -341,7 +342,7 @@ class Commands:
         work = self.work
         if work.reviewing:
             raise InputError("a review takes one item at a time")
-        if reason := no_pages(self.workbench.info):
+        if reason := self.workbench.info.no_pages:
             raise InputError(reason)
         self.workbench.put_back()
         work.by_page = not (work.by_page or isinstance(work.editor, PageEditor))

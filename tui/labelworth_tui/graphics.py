@@ -27,7 +27,6 @@ from labelworth.errors import InputError, listing
 PROTOCOLS = ("kitty", "sixel", "blocks")
 _VARIABLE = "LABELWORTH_GRAPHICS"
 _KITTY_ID = 7683
-KITTY_ERASE = f"\x1b_Ga=d,d=I,i={_KITTY_ID},q=2\x1b\\"
 _KITTY_CHUNK = 4096
 _MAX_SIXELS = 1000
 """The longest side that xterm draws."""
@@ -77,10 +76,10 @@ class Graphics:
             scale = min(scale, _MAX_SIXELS / max(image.size))
         return max(round(across * scale), 1), max(round(down * scale), 1)
 
-    def sequence(self, image: Image.Image, columns: int, rows: int) -> str:
+    def sequence(self, image: Image.Image, columns: int, rows: int, position: int = 0) -> str:
         """What draws the image over that many cells from the cursor; nothing, for half blocks."""
         if self.protocol == "kitty":
-            return kitty(image, columns, rows)
+            return kitty(image, columns, rows, position)
         if self.protocol == "blocks":
             return ""
         width, height = (
@@ -114,11 +113,19 @@ def _ask_terminal() -> str:
     return reply + (f"\x1b[6;{height // rows};{width // columns}t" if rows and columns else "")
 
 
-def kitty(image: Image.Image, columns: int, rows: int) -> str:
-    """A PNG, which the terminal scales. It neither moves the cursor nor answers."""
+def kitty_erase(position: int) -> str:
+    """What removes the image that `kitty` drew for that position."""
+    return f"\x1b_Ga=d,d=I,i={_KITTY_ID + position},q=2\x1b\\"
+
+
+def kitty(image: Image.Image, columns: int, rows: int, position: int = 0) -> str:
+    """A PNG, which the terminal scales. It neither moves the cursor nor answers.
+
+    Images that are on the screen together each need their own `position`.
+    """
     image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
     data = b64encode(buffer.getvalue()).decode()
-    first = f"a=T,f=100,i={_KITTY_ID},c={columns},r={rows},C=1,"
+    first = f"a=T,f=100,i={_KITTY_ID + position},c={columns},r={rows},C=1,"
     return "".join(
         f"\x1b_G{first * (at == 0)}q=2,m={int(at + _KITTY_CHUNK < len(data))};"
         f"{data[at : at + _KITTY_CHUNK]}\x1b\\"

@@ -146,7 +146,7 @@ def summary(
     now, earned, spent, budget = (x if x is None else money(x, info.currency) for x in amounts)
     rows += [("Earned", f"{now} now, {earned} in all")] * info.is_paid
     rows.append(("Project", project))
-    if info.is_paid and spent is not None:
+    if info.pays_anyone and spent is not None:
         rows.append(("Spent", spent if budget is None else f"{spent} of {budget}"))
     for best in standings[:1]:
         rows.append(("Leading", f"{one_line(best.name)}, {best.chance_best:.0%} likely to be best"))

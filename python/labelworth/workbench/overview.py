@@ -9,6 +9,7 @@ from labelworth.pay import cents
 from labelworth.project.pages import Pages
 from labelworth.project.project import Project
 from labelworth.project.screening import Screening
+from labelworth.project.settings.model import Settings
 from labelworth.workbench.views import LabelInfo, Progress, ProjectInfo
 
 
@@ -30,13 +31,21 @@ def project_info(project: Project, annotator: str, is_reviewer: bool = True) -> 
         lease_seconds=settings.lease_seconds,
         pay_unit=pay.unit,
         rate=pay.rate,
-        is_paid=settings.pay is not None or settings.rate_of(annotator) is not None,
+        is_paid=_is_paid(settings, annotator),
+        pays_anyone=bool(settings.sources)
+        or any(_is_paid(settings, x) for x in [None, *settings.rates]),
         currency=settings.currency,
         value_is_money=settings.value_is_money,
         compares_models=project.model is not None,
         label_version=project.label_history.version,
         no_pages=Pages(project.config).why_not(annotator, is_reviewer),
     )
+
+
+def _is_paid(settings: Settings, annotator: str | None) -> bool:
+    own = settings.sources and settings.source(settings.source_of(annotator)).own_pay is not None
+    stated = own or settings.pay is not None or settings.rate_of(annotator) is not None
+    return stated and settings.pay_of(annotator).rate > 0
 
 
 def progress(project: Project, annotator: str, running: Fraction = Fraction(0)) -> Progress:

@@ -73,7 +73,7 @@ class ProjectInfo:
     pay_unit: str
     rate: Decimal
     is_paid: bool
-    """Whether a rate was set. If not, prices and earnings only count the work."""
+    """Whether this person has a rate above zero. If not, they are shown no prices or earnings."""
     currency: str
     value_is_money: bool
     compares_models: bool
@@ -85,6 +85,8 @@ class ProjectInfo:
     """Rises whenever labels are renamed, merged, split or removed."""
     no_pages: str | None = None
     """Why this person cannot label many items at once, if they cannot."""
+    pays_anyone: bool = False
+    """Whether the project's spending is money. If not, it only counts the work."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from labelworth.workbench.views import Assignment, Label, ProjectInfo
+from labelworth.workbench.views import Assignment, Label
 from labelworth_tui.editors.base import Editor
 from labelworth_tui.labels import LabelSet
 
@@ -30,6 +30,11 @@ class PageEditor(Editor):
     def kept(self) -> int:
         """How many items Enter would label."""
         return len(self.item.items) - len(self.excluded)
+
+    @property
+    def latest(self) -> int:
+        """The item that was last taken out or put back, or else the first."""
+        return self._toggled[-1] if self._toggled else self.item.index
 
     def label(self) -> Label | None:
         return self.choice
@@ -69,8 +74,3 @@ class PageEditor(Editor):
         if key in self.keys:
             self.toggle(self.keys.index(key))
         return key in self.keys
-
-
-def no_pages(info: ProjectInfo) -> str | None:
-    """Why this person cannot label many items at once in a terminal, if they cannot."""
-    return "a terminal shows one image at a time" if info.noun == "image" else info.no_pages

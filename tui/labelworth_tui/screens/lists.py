@@ -14,7 +14,6 @@ from labelworth.workbench.protocol import Workbench
 from labelworth.workbench.views import Filter, LikelyMistake, Row
 from labelworth_tui.background import in_background
 from labelworth_tui.editors import EDITORS, Editor
-from labelworth_tui.editors.page import no_pages
 from labelworth_tui.keys import Keymap
 from labelworth_tui.text import Line, clip, one_line, pad, spread, steady, wrapped
 from labelworth_tui.widgets.lines import Lines
@@ -239,7 +238,7 @@ class PoolBrowser(ItemList):
 
     def key_hints(self) -> list[tuple[str, str, str]]:
         enter = "open" if self.typed == self._searched else "search"
-        many = "" if no_pages(self.workbench.info) else self._keymap.shown("many")
+        many = "" if self.workbench.info.no_pages else self._keymap.shown("many")
         keys = [("Enter", enter, "enter"), (many, "label together", "many")]
         return [*keys, ("Tab", "more like this", "tab"), ("Esc", "back", "escape")]
 
@@ -283,8 +282,6 @@ class PoolBrowser(ItemList):
         elif len(key) == 1 or key == "space":
             self.typed += " " if key == "space" else key
         elif key == "many" or self._keymap.commands.get(key) == "many":
-            if self.workbench.info.noun == "image":
-                return
             self._search(
                 f"is:unlabelled {self.typed}", 0, lambda x: self.dismiss([r.index for r in x])
             )

@@ -18,7 +18,6 @@ from labelworth.workbench.views import Assignment, Label, Row, Stop
 from labelworth_tui import pages
 from labelworth_tui.background import ModelUpdater, in_background
 from labelworth_tui.editors import EDITORS, Editor, PageEditor, WordEditor
-from labelworth_tui.editors.page import no_pages
 from labelworth_tui.keys import Keymap
 from labelworth_tui.labels import LabelSet
 from labelworth_tui.text import Line, counted, one_line, wrapped
@@ -152,7 +151,7 @@ class WorkScreen(Screen[None]):
                 "palette",
                 "search",
             ]
-            commands += ["many"] * (no_pages(self.workbench.info) is None)
+            commands += ["many"] * (self.workbench.info.no_pages is None)
         return [panels.footer(self.keymap, (*commands, "help", "quit"), width)]
 
     def _placeholder(self, width: int) -> list[Line]:
@@ -307,7 +306,7 @@ class WorkScreen(Screen[None]):
         self.editor = self.stop = None
         if self.reviewing:
             found = self.workbench.next_review()
-        elif self.by_page and not (unranked or no_pages(self.workbench.info)):
+        elif self.by_page and not (unranked or self.workbench.info.no_pages):
             found = self.workbench.next_page()
         else:
             found = self.workbench.next(unranked)

@@ -67,6 +67,13 @@ def picture_lines(pixels: Sequence[float], across: int, width: int, height: int)
     ]
 
 
+def page_mark(page: PageEditor, at: int) -> Line:
+    """An item's key, and whether it is kept, in four cells."""
+    key, click = page.keys[at] if at < len(page.keys) else " ", f"@item:{at}"
+    out = page.item.items[at].index in page.excluded
+    return [(f"{key} ", f"key {click}"), ("✗ ", f"bad {click}") if out else ("✓ ", f"good {click}")]
+
+
 def page_lines(page: PageEditor, width: int) -> list[Line]:
     """Each item of a page in full, after its key and whether it is kept."""
     lines: list[Line] = []
@@ -74,11 +81,7 @@ def page_lines(page: PageEditor, width: int) -> list[Line]:
         out, click = item.index in page.excluded, f"@item:{at}"
         cells = [f"{k}={v}" for k, v in {**item.columns, **(item.fields or {})}.items()]
         text = ", ".join([item.text] * (not item.fields) + cells)
-        key = page.keys[at] if at < len(page.keys) else " "
-        head = [
-            (f"{key} ", f"key {click}"),
-            ("✗ " if out else "✓ ", f"{'bad' if out else 'good'} {click}"),
-        ]
+        head = page_mark(page, at)
         for part in wrap(one_line(text), width - 4):
             lines.append([*head, (part, f"{'dim struck' * out} {click}")])
             head = [("    ", click)]
@@ -104,6 +107,8 @@ class Card(Lines):
         self.around: tuple[list[Row], list[Row]] = ([], [])
         self.placeholder = placeholder
         self._start = self._end = 0
+        self._seen = 0
+        """How many lines from the top have been on the screen, without a gap."""
         self._followed: tuple[int, ...] | None = None
         self._body: tuple[tuple[int, int], list[Line]] | None = None
         self._dragging = False
@@ -111,7 +116,7 @@ class Card(Lines):
     def show(self, editor: Editor | None) -> None:
         """Start on another item, or on none."""
         self.editor, self.top, self._followed, self._body = editor, 0, None, None
-        self.words = None
+        self.words, self._seen = None, 0
         if isinstance(editor, WordEditor):
             self.words = WordLayout(editor.draft, editor.labels.names, self._mark)
         self.refresh()
@@ -133,6 +138,9 @@ class Card(Lines):
             pixels = [float(value) if isinstance(value, (int, float)) else 0.0 for value in values]
             return picture_lines(pixels, self.picture[1], width, height)
         return field_lines(item.fields, width, height)
+
+    def _page(self, page: PageEditor, width: int, height: int) -> list[Line]:
+        return list(map(self._mark, page_lines(page, width)))
 
     def draw(self, width: int, height: int) -> list[Line]:
         if self.editor is None:
@@ -162,7 +170,7 @@ class Card(Lines):
             body = self.words.draw(width, room)
         else:
             if isinstance(self.editor, PageEditor):
-                self._body = (width, room), list(map(self._mark, page_lines(self.editor, width)))
+                self._body = (width, room), self._page(self.editor, width, room)
             elif self._body is None or self._body[0] != (width, room):
                 self._body = (width, room), list(map(self._mark, self._content(item, width, room)))
             body = self._body[1]
@@ -198,8 +206,9 @@ class Card(Lines):
                 for at in draft.unseen - {draft.cursor}
                 if not first <= cells[at].y <= last - cells[at].height
             }
-        elif self.editor and self._body and self.top + self.size.height >= self._end:
-            self.editor.must_see_end = False
+        elif self.editor and self._body and self.top <= self._seen:
+            self._seen = max(self._seen, self.top + self.size.height)
+            self.editor.must_see_end &= self._seen < self._end
 
     def show_unseen(self) -> bool:
         """Scroll to what must be seen before the item is saved, and say whether there was any."""
@@ -211,7 +220,10 @@ class Card(Lines):
             if self.words.cells:
                 self.scroll_by(self._start + self.words.cells[draft.cursor].y - self.top)
             return True
-        return self.editor is not None and self.editor.must_see_end and self.scroll_key("pagedown")
+        if self.editor is None or not self.editor.must_see_end:
+            return False
+        self.scroll_by(self._seen - (self.size.height > 1) - self.top)
+        return True
 
     def beyond(self, above: int, below: int) -> str:
         if not self.words:

@@ -86,7 +86,7 @@ def side_panel(
     if progress.budget is None or progress.budget_left is None:
         project += (
             [row("Budget", "no limit", "dim")]
-            if info.is_paid and progress.spent is not None
+            if info.pays_anyone and progress.spent is not None
             else []
         )
     else:

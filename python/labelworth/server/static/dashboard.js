@@ -41,7 +41,7 @@ function figures(session, points, status) {
   const tiles = [
     tile("Labelled", whole(progress.labelled), `of ${counted(progress.items, "item")}`),
     tile("By you", whole(progress.mine), info.is_paid ? `earning ${cash(progress.earned)}` : ""),
-    info.is_paid && progress.spent !== null && tile("Spent", cash(progress.spent), budget),
+    info.pays_anyone && progress.spent !== null && tile("Spent", cash(progress.spent), budget),
     quality && tile(quality[0], quality[1], `95% interval ${quality[2]}`),
     outlook?.recall && tile("Found", whole(outlook.recall.found)),
     status && tile("To review", whole(status.disputed + status.flagged), "disputed or flagged"),
@@ -83,7 +83,14 @@ class People {
         return h("label", { class: "stack" }, said, link);
       });
     };
-    const columns = ["Name", "Token", "Items", "Time", session.info.is_paid && "Owed", "Action"];
+    const columns = [
+      "Name",
+      "Token",
+      "Items",
+      "Time",
+      session.info.pays_anyone && "Owed",
+      "Action",
+    ];
     const head = h(
       "tr",
       {},
@@ -134,7 +141,7 @@ class People {
         valid ? token.role : token ? "revoked" : "none",
         whole(done?.items ?? 0),
         duration(done?.seconds ?? 0),
-        ...(info.is_paid ? [money(done?.owed ?? "0", info.currency)] : []),
+        ...(info.pays_anyone ? [money(done?.owed ?? "0", info.currency)] : []),
         valid && name !== info.annotator && button(attributes, () => this.#revoke(name), "Revoke"),
       ];
       const head = h("th", { scope: "row" }, h("bdi", {}, name));

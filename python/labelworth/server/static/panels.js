@@ -17,7 +17,9 @@ export function heading(item) {
     item.unpaid && "Unpaid: the budget is spent",
     item.flagged && "Flagged",
   ];
-  const name = item.items.length ? `A page of ${counted(item.items.length, "item")}` : item.id;
+  // A photo's folder may be a label that the annotator is not to be swayed by.
+  const id = item.has_image ? item.id.split("/").at(-1) : item.id;
+  const name = item.items.length ? `A page of ${counted(item.items.length, "item")}` : id;
   return [
     h("h2", {}, h("bdi", {}, name)),
     badges.map((text) => text && h("span", { class: "badge" }, text)),

@@ -23,6 +23,7 @@ export interface ProjectInfo {
   pay_unit: string;
   rate: string;
   is_paid: boolean;
+  pays_anyone: boolean;
   currency: string;
   value_is_money: boolean;
   role: "annotator" | "reviewer" | "owner";
@@ -78,6 +79,7 @@ export interface Assignment extends Contents {
   notes: { annotator: string; text: string; flag: boolean }[];
   scale: { low: number | null; high: number | null; step: number | null; wording: string } | null;
   flagged: boolean;
+  has_image: boolean;
   label_version: number;
   draft: Label;
   items: PageItem[];

@@ -96,7 +96,9 @@ export function differing({ words, answers }) {
 /** The least certain words, by the same rule as the terminal's. @param {Assignment} item */
 function uncertainWords({ confidence, positions, shown_from }) {
   const certainty = confidence ?? [];
-  const low = (positions ?? range(0, certainty.length)).filter((at) => certainty[at] < UNCERTAIN_BELOW);
+  const low = (positions ?? range(0, certainty.length)).filter(
+    (at) => certainty[at] < UNCERTAIN_BELOW,
+  );
   if (certainty.length > 1 && Math.max(...certainty) - Math.min(...certainty) < 1e-3) {
     return shown_from === "model" ? low : [];
   }
