@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import labelworth as lw
+from labelworth import progress
 from labelworth.features.encoders import defaults, files
 from labelworth.features.encoders.pretrained import PretrainedEncoder
 from labelworth.tasks import make_task
@@ -79,11 +80,11 @@ def test_the_cache_saves_the_work_and_its_damage_costs_only_time(model, tmp_path
     assert np.array_equal(blocked.encode(TEXTS), vectors)
 
 
-def test_long_work_shows_its_progress(model, monkeypatch, capsys):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
-    monkeypatch.setattr("labelworth.features.encoders.pretrained.STEP", 100)
+def test_long_work_counts_its_progress(model, monkeypatch):
+    steps, make = [], progress.Step
+    monkeypatch.setattr(progress, "Step", lambda *given: steps.append(make(*given)) or steps[-1])
     learner(model)
-    assert "Encoding" in capsys.readouterr().err
+    assert any(step.description == "Encoding" and step.done == step.total > 1 for step in steps)
 
 
 @pytest.mark.parametrize(

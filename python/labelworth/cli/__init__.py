@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
+from labelworth import progress
 from labelworth.errors import LabelworthError
 
 GROUPS = {
@@ -65,6 +66,8 @@ GROUPS = {
     },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
+_OPEN_ENDED = ("annotate", "demo", "serve")
+"""These run until the user ends them, so their time is no wait."""
 
 
 def module_of(command: str) -> str:
@@ -161,7 +164,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not words or words[0] not in COMMANDS:
         return _overview(words)
     try:
-        return _run(words[0], words[1:])
+        with nullcontext() if words[0] in _OPEN_ENDED else progress.command("Working"):
+            return _run(words[0], words[1:])
     except LabelworthError as error:
         _print_error(error)
         return 2

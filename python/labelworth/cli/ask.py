@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from fractions import Fraction
 
+from labelworth import progress
 from labelworth.cli.options import say
 from labelworth.errors import InputError, ServiceError
 from labelworth.formats.amounts import parse_amount
@@ -104,24 +105,12 @@ def _graceful_stop(labelling: AutoLabellingRun) -> Iterator[None]:
 def _run_with_progress(
     labelling: AutoLabellingRun, name: str, calls: int, currency: str
 ) -> RunSummary:
-    from rich import progress
-    from rich.console import Console
-
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        *(progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()),
-        console=Console(stderr=True),
-        transient=True,
-        disable=not sys.stderr.isatty(),
-    )
-    task = bar.add_task(name, total=calls)
-
     def report(summary: RunSummary) -> None:
         text = f"{name}: {money(float(summary.spent), currency)} spent"
-        text += ", finishing the calls under way" * labelling.stopping
-        bar.update(task, completed=summary.asked, total=max(calls, summary.asked), description=text)
+        step.description = text + ", finishing the calls under way" * labelling.stopping
+        step.done, step.total = summary.asked, max(calls, summary.asked)
 
-    with bar:
+    with progress.step(name, calls) as step:
         return labelling.run(report)
 
 

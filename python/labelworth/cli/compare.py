@@ -7,6 +7,7 @@ import sys
 from dataclasses import asdict
 from typing import Any
 
+from labelworth import progress
 from labelworth.cli.options import names, say
 from labelworth.cli.tables import print_table
 from labelworth.cli.user_code import defined_in
@@ -70,6 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
         from labelworth.workbench.local import LocalWorkbench
 
         project = Project(arguments.project, model=votes)
+        progress.pause()
         status = labelworth_tui.run(
             LocalWorkbench(project, arguments.annotator, separate_process=True)
         )

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from labelworth import progress
 from labelworth.cli.options import (
     EXISTING,
     add_existing,
@@ -308,6 +309,7 @@ def _summary(name: str, project: Project, done: ImportedItems) -> list[str]:
 def _ask(arguments: argparse.Namespace) -> list[str]:
     from labelworth_tui.setup import ask
 
+    progress.pause()
     said: list[str] = []
 
     def make(answers: dict[str, Any]) -> None:

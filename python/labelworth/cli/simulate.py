@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from labelworth import progress
 from labelworth.cli.options import add_reading, described_labels, names, reading_options, say
 from labelworth.cli.replayed import EXAMPLE, parse_sources, recorded_answers
 from labelworth.cli.task_options import add_answer, costs_from, defer_cost, scale_from
@@ -214,7 +215,7 @@ def _simulate(arguments: argparse.Namespace) -> Simulation:
     if arguments.uses and not settings["utility"]:
         _note("No net benefit is shown: that needs --costs, --utility or --mistake.")
 
-    with _runs_folder(arguments) as folder, _progress() as progress:
+    with _runs_folder(arguments) as folder, _progress() as report:
         return simulate(
             pool.items,
             pool.truth,
@@ -226,7 +227,7 @@ def _simulate(arguments: argparse.Namespace) -> Simulation:
             jobs=arguments.jobs,
             cluster=arguments.cluster,
             folder=folder,
-            progress=progress,
+            progress=report,
             notify=_note,
             **settings,
         )
@@ -329,10 +330,9 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda done, total: _note(f"{done} of {total} runs finished")
         return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
 
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Replaying", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    def report(done: int, total: int) -> None:
+        step.done, step.total = done, total
+
+    with progress.step("Replaying") as step:
+        yield report

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from labelworth import progress
 from labelworth.errors import InputError, listing
 from labelworth.formats import images, limits
 from labelworth.formats.answers import agreed_label
@@ -21,6 +22,7 @@ from labelworth.formats.records import Record, SourceFile
 from labelworth.formats.registry import FORMATS, input_format, named_by, readable
 from labelworth.formats.standard import plain
 from labelworth.tasks import task_type
+from labelworth.text.display import printable
 
 if TYPE_CHECKING:
     from labelworth.tasks.base import TaskType
@@ -197,7 +199,7 @@ class Reading:
         self._names.prefer(report.spellings)
         self._joiner.begin(source)
         unlabelled = self._options.ignore_labels or self._options.label_column == "none"
-        for line, record in records:
+        for line, record in progress.tracked(records, f"Reading {printable(source.name)}"):
             try:
                 _check_size(record)
                 if unlabelled:

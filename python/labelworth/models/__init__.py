@@ -8,6 +8,7 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from labelworth import progress
 from labelworth.alignment import is_pandas
 from labelworth.errors import InputError, listing
 from labelworth.features.encoders import AUTO, NONE
@@ -105,6 +106,7 @@ def build_model(
             raise InputError(f"the model {type(config).__name__} takes no embeddings")
         encoder = resolve_encoder(embeddings, task, items)
 
+    @progress.step("Computing features")
     def build(rows: Items) -> Model:
         return config.build(ModelInputs(task, rows, seed, encoder, descriptions))
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
+from labelworth import progress
 from labelworth.errors import ConflictError, InputError
 from labelworth.evaluation.recall import SearchCounts
 from labelworth.formats.records import Record, SourceFile
@@ -299,6 +300,7 @@ class LearnerSync(Service):
         source = _learner_source_name(self.settings, answer.source)
         return label, source, worker_of(answer.source, answer.annotator), answer.confidence
 
+    @progress.step("Loading the labels")
     def _teach(self, learner: Learner, since: tuple[int, int] | None) -> None:
         labels = dict(self.store.states.labels(since))
         learner.disputed = self.store.states.disputed()

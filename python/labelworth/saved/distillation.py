@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from labelworth import progress
 from labelworth.arrays import Float32Array, FloatArray, IntArray
 from labelworth.features.embeddings import Embeddings
 from labelworth.features.fields import unwrapped
@@ -60,6 +61,7 @@ SETTINGS = StudentSettings()
 _BLOCK = 3000
 
 
+@progress.step("Distilling the model")
 def distil(teacher: Teacher, utility: Utility) -> tuple[Student, float | None]:
     """A student that gives about the teacher's scores, from features that several items share.
 

@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
+from labelworth import progress
 from labelworth.errors import ModelError, listing
 from labelworth.features.encoders import Encoder, EncoderSpec, files
 from labelworth.features.encoders.cache import VectorCache
@@ -105,7 +104,7 @@ class PretrainedEncoder(Encoder):
         # Items of similar length fill their batches best.
         ordered = sorted(missing.values(), key=_characters)
         threads = thread_count() if cluster is None else 1
-        work = _with_progress(list(chunks(ordered, threads)))
+        work = _with_progress(chunks(ordered, threads), len(ordered))
         if cluster is None:
             return (self.compute(chunk, threads) for chunk in work)
 
@@ -189,9 +188,11 @@ def _characters(item: Any) -> int:
     return len(item) if isinstance(item, str) else sum(map(len, item)) + len(item)
 
 
-def _with_progress(work: list[list[Any]]) -> Iterable[list[Any]]:
-    console = Console(stderr=True)
-    return track(work, "Encoding", console=console) if work[2:] and console.is_terminal else work
+def _with_progress(work: Iterable[list[Any]], total: int) -> Iterator[list[Any]]:
+    with progress.step("Encoding", total) as step:
+        for chunk in work:
+            yield chunk
+            step.done += len(chunk)
 
 
 def _folder_of(spec: EncoderSpec) -> Path:
