@@ -69,14 +69,51 @@ def test_given_targets_all_stay_and_other_goals_take_the_whole_pool():
     aimed = lw.Learner(TEXTS[50:], "text", range(3), targets=TEXTS[:50])
     assert aimed.model.rows[:50].tolist() == list(range(50)) and len(aimed.model.rows) == 150
     assert aimed.query()[0].index < 350
-    crowd = {"crowd": lw.Source(lw.PerItem(1), accuracy=0.8)}
-    for options in ({"goal": "labels"}, {"target_weights": np.arange(400)}, {"sources": crowd}):
+    for options in ({"goal": "labels"}, {"target_weights": np.arange(400)}):
         assert lw.Learner(TEXTS, "text", range(3), **options).model.sample() is None
-    late = lw.Learner(TEXTS, "text", range(3))
-    late.sources = crowd
-    for query in late.query(30):
-        late.observe(query.index, TOPICS[query.index], "crowd")
-    assert np.mean(late.predict() == TOPICS) > 0.8
+
+
+@pytest.mark.parametrize("answer", ["one", "number"])
+def test_noisy_answers_are_learned_without_holding_the_whole_pool(answer):
+    labels, truth = KINDS[answer]
+    crowd = {"crowd": lw.Source(lw.PerItem(1), accuracy=0.9), "expert": lw.Source(lw.PerItem(9))}
+    learner = lw.Learner(TEXTS, "text", labels, answer=answer, sources=crowd)
+    outside = np.setdiff1d(np.arange(400), learner.model.rows)[:30].tolist()
+    for index in outside:
+        learner.observe(index, truth(index), "crowd")
+    for _ in range(3):
+        for query in learner.query(10):
+            learner.observe(query.index, truth(query.index), query.source)
+    assert set(outside) < set(learner.model.rows) and len(learner.model.rows) < 160
+    assert np.corrcoef(learner.predict(), TOPICS)[0, 1] > 0.7
+    final = learner.final_labels()
+    assert [round(final[index].label) for index in outside] == [TOPICS[at] for at in outside]
+
+
+@pytest.mark.parametrize("encoded", [False, True])
+def test_a_renewal_finds_a_rare_class_and_weights_it_back(monkeypatch, encoded):
+    monkeypatch.setattr(sampled, "SAMPLE", 300)
+    monkeypatch.setattr(sampled, "RARE_SHARE", 0.05)
+    monkeypatch.setattr(sampled, "RENEWED_SHARE", 0.1)
+    pool, rare, seen = texts(3000)[0], list(range(0, 3000, 150)), []
+    for index in rare:
+        pool[index] = f"chargeback fraud alert {pool[index].split()[0]} {index}"
+
+    def embed(items):
+        seen.extend(items)
+        return np.array([[text.count(letter) for letter in "aefgk"] for text in items], float)
+
+    learner = lw.Learner(pool, "text", ["usual", "fraud"], embeddings=embed if encoded else None)
+    for index in [*rare[:3], *range(1, 21)]:
+        learner.teach(index, "fraud" if index in rare else "usual")
+    assert len(set(rare) & set(learner.model.sample())) < 10
+    learner.query()
+    sample, weights = learner.model.sample(), learner.model.sample_weights()
+    assert weights[np.isin(sample, rare)].tolist() == [1] * len(rare)
+    assert weights.sum() == pytest.approx(3000) and len(sample) < 360 and len(set(seen)) < 400
+    monkeypatch.delattr(sampled, "leaders")  # The next one is not due yet.
+    learner.teach(learner.query()[0].index, "usual")
+    assert learner.query()
 
 
 def test_a_large_file_of_vectors_is_mapped(monkeypatch, tmp_path):

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Protocol, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from labelworth import progress
 from labelworth.alignment import by_item, by_position
 from labelworth.arrays import BoolArray, FloatArray, IntArray
 from labelworth.errors import InputError
@@ -193,11 +194,8 @@ class Learner:
         rows, first = checks.check_pool(made, items, targets)
         if targets is None:
             model, embeddings = for_items(model, items), by_item("embeddings", embeddings, items)
-        noisy = sources and not all(each.exact for each in check_sources(sources).values())
         # Given targets all stay in a large pool's sample, but weights on its items would be lost.
-        may_sample = (
-            self.goal_type.delivers_model and not noisy and (target_weights is None or first)
-        )
+        may_sample = self.goal_type.delivers_model and (target_weights is None or first)
         start = first if may_sample else None
         built = build_model(
             model, made, rows, int(seed), embeddings, descriptions, start, checkpoints
@@ -832,7 +830,7 @@ class Learner:
         elif budget is None:
             n = 1
         ranking = self.ranking(n, budget=budget, exclude=exclude, pending=pending, source=source)
-        return DisplayedList(itertools.islice(ranking, n))
+        return DisplayedList(progress.tracked(itertools.islice(ranking, n), "Choosing items", n))
 
     def ranking(
         self,

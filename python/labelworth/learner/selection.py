@@ -82,6 +82,7 @@ class Selector:
         pending = pending[available[pending]]
         available[pending] = available[excluded] = False
         self.state.copies.close(available, pending)
+        self.state.model.renew_sample(pool.labels, self.state.answer_count)
         names, unproven = self._usable_sources(source)
         if unproven:
             to_check = available & np.any([self._times(name) > 0 for name in unproven], axis=0)
@@ -223,7 +224,7 @@ class Selector:
     def _candidates(self, names: SourceNames, units: IntArray) -> CandidateSet | None:
         """The queries that these sources can still answer about these units, if there are any."""
         state, pool, parts = self.state, self.state.pool, []
-        predict = (lambda own: state.posterior()[own]) if state.noisy else state.predictive_at
+        predict = state.posterior_at if state.noisy else state.predictive_at
         for name in names:
             source = self.sources[name]
             left = source.repeats - self._times(name)
@@ -267,25 +268,28 @@ class Selector:
         """
         state, pool, model = self.state, self.state.pool, self.state.model
         own_labels = self.goal.delivers_labels
-        beliefs = state.posterior() if own_labels or state.noisy else None
         rows = pool.first or len(pool) - temporary
         count = int(pool.offsets[rows])
         model.include(units)
         if pool.first or self.target_weights is not None:
             model.include(np.arange(count))
+        beliefs = None
+        if own_labels or state.noisy:
+            beliefs = state.posterior() if own_labels else state.sample_posterior()
         probabilities = (
             beliefs if own_labels and beliefs is not None else model.sample_probabilities()
         )
         sample = model.sample()
         targets = np.arange(count) if sample is None else sample[sample < count]
-        weights = np.ones(len(targets))
+        if (stand_for := model.sample_weights()) is None:
+            stand_for = np.full(len(targets), count / max(len(targets), 1))
+        weights = stand_for = stand_for[: len(targets)]
         if (given := self.target_weights) is not None:
             # Items that were added to a weighted pool take the mean weight.
             by_row = np.pad(given, (0, rows - len(given)), mode="mean")
             weights = np.repeat(by_row, np.diff(pool.offsets[: rows + 1]))
         if candidates is None:
             candidates = self._priced(units, CandidateSource(None), self.pay, state.predictive_at)
-        answers = int(is_labelled(pool.labels).sum()) + state.annotations.size
         return QueryContext(
             task=state.task,
             model=model,
@@ -300,12 +304,12 @@ class Selector:
             target_weights=weights / weights.sum(),
             rank=self.rank,
             look_ahead=self.look_ahead,
-            rng=np.random.default_rng([state.seed, answers]),
+            rng=np.random.default_rng([state.seed, state.answer_count]),
             wanted=1,
             budget=math.inf,
             beliefs=beliefs,
             values_own_labels=own_labels,
-            targets_seen=len(targets) / max(count, 1),
+            targets_seen=1 / stand_for,
         )
 
     def _query(

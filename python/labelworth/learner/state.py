@@ -177,19 +177,35 @@ class LearnerState:
         self.model.include(units)
         return self.model.sample_probabilities()[units]
 
+    def posterior_at(self, units: IntArray) -> FloatArray:
+        """The `posterior` of these units, which join the model's sample in a very large pool."""
+        self.model.include(units)
+        return self.sample_posterior()[units]
+
+    def sample_posterior(self) -> FloatArray:
+        """The `posterior` of all units, of which only the rows of the model's sample are valid."""
+        return self._with_answers(np.array(self.model.sample_probabilities()))
+
     def posterior(self, row: int | None = None) -> FloatArray:
         """`predictive`, combined with each unit's noisy answers and exact label, or its copy's."""
-        copies = self.copies
-        if row is not None:
-            return self._own_posterior(int(copies.givers[row]))
-        found = self._own_posterior(None)
+        if row is None:
+            return self._with_answers(self.predictive())
+        row = int(self.copies.givers[row])
+        return self._with_own_answers(self.predictive(row), self.pool.span(row))
+
+    def _with_answers(self, predicted: FloatArray) -> FloatArray:
+        found, copies = self._with_own_answers(predicted, slice(None)), self.copies
         return found[copies.giver_units()] if len(copies.followers) else found
 
-    def _own_posterior(self, row: int | None) -> FloatArray:
-        span, found = slice(None) if row is None else self.pool.span(row), self.predictive(row)
+    def _with_own_answers(self, predicted: FloatArray, span: slice) -> FloatArray:
         if self.noisy:
-            found = self.noisy.posterior(found, span)
-        return self.task.with_labels(found, self.pool.labels[span])
+            predicted = self.noisy.posterior(predicted, span)
+        return self.task.with_labels(predicted, self.pool.labels[span])
+
+    @property
+    def answer_count(self) -> int:
+        """How many exact labels of units, and answers of sources, there are."""
+        return int(is_labelled(self.pool.labels).sum()) + self.annotations.size
 
     def unchecked_counts(self) -> IntArray:
         """How many of each item's units have no exact label, of their own or from a copy."""

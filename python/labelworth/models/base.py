@@ -212,6 +212,13 @@ class Model(ABC):
         """The units that it keeps up to date, if the pool is too large for that to be all."""
         return None
 
+    def sample_weights(self) -> FloatArray | None:
+        """How many units each one of the `sample` stands for, unless that is the same for all."""
+        return None
+
+    def renew_sample(self, labels: LabelArray, answers: int) -> None:  # noqa: B027
+        """Before a ranking, suit the `sample` to these exact labels and that many answers."""
+
     def include(self, units: IntArray) -> None:  # noqa: B027
         """Add these units to the `sample`."""
 

@@ -128,8 +128,8 @@ class QueryContext:
     """`probabilities` with each unit's own answers, given noisy sources or `values_own_labels`."""
     values_own_labels: bool = False
     """Whether the targets are the pool's own labels, so that an answer bears on its own item."""
-    targets_seen: float = 1.0
-    """Where `targets` are only a sample of a large pool, their share of it."""
+    targets_seen: FloatArray | float = 1.0
+    """Where `targets` are only a sample of a large pool, each one's probability of being in it."""
 
     @property
     def labelled(self) -> BoolArray:

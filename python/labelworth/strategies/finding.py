@@ -64,6 +64,7 @@ class Find:
             utility=Utility(gains, classes, ["later", "sooner"]),
             targets=units[left],
             target_weights=np.full(len(left), 1 / len(left)),
+            targets_seen=1.0,
             uses=float(len(left)),
             pending=np.concatenate([context.pending, units[picked]]),
         )

@@ -189,8 +189,8 @@ class EvsiEstimator:
     @cached_property
     def _use_shares(self) -> FloatArray:
         shares = np.zeros(len(self.beliefs))
-        shares[self.context.targets] = self.context.target_weights
-        return shares * self.context.targets_seen
+        shares[self.context.targets] = self.context.target_weights * self.context.targets_seen
+        return shares
 
     @property
     def mass(self) -> FloatArray | None:

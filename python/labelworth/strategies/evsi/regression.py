@@ -35,7 +35,7 @@ class RegressionEvsi(ItemEvsi):
     @cached_property
     def _unanswered(self) -> FloatArray:
         """For each unit, the share of the model's deviation that its own answers have left."""
-        return np.minimum(self.beliefs[:, 1] / self.context.model.probabilities()[:, 1], 1)
+        return np.minimum(self.beliefs[:, 1] / self.context.model.sample_probabilities()[:, 1], 1)
 
     def _informed_share(self, units: IntArray, confusion: FloatArray | None) -> FloatArray:
         """The share of these units' deviations by which an answer would move their means."""
