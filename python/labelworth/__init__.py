@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from labelworth.errors import ServiceError as ServiceError
     from labelworth.errors import StorageError as StorageError
     from labelworth.fine_tuning import fine_tune as fine_tune
+    from labelworth.fine_tuning import tune_encoder as tune_encoder
     from labelworth.learner import Learner as Learner
     from labelworth.learner import Query as Query
     from labelworth.learner.custom_strategy import StrategyView as StrategyView
@@ -60,6 +61,7 @@ _HOMES = {
     "load_model": "saved",
     "open": "project",
     "simulate": "simulation",
+    "tune_encoder": "fine_tuning",
 }
 
 __all__ = list(_HOMES)

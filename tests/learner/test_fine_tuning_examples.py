@@ -7,7 +7,10 @@ import labelworth as lw
 from labelworth.cli import main
 from labelworth.features.encoders.pytorch import runtime
 from labelworth.fine_tuning.comparison import paired_difference
+from labelworth.fine_tuning.encoder import TuningPlan
 from labelworth.fine_tuning.examples import split_labels
+from labelworth.project.settings.model import Settings
+from labelworth.project.tuned_encoder import BackgroundTuning
 from tests.torch_extra.tiny import reviews, sentences
 
 NAMES = ["good", "bad"]
@@ -90,6 +93,42 @@ def test_an_existing_folder_a_table_and_a_missing_extra_are_refused(tmp_path, mo
     with pytest.raises(lw.InputError, match=r"pip install 'labelworth\[torch\]'"):
         lw.fine_tune(learner, tmp_path / "m")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"task": "table"}, "is for texts, images"),
+        ({"goal": "find", "wanted": "good"}, "goals model and labels, not find"),
+        ({"embeddings": "none"}, "needs a pretrained encoder"),
+        ({"model": "parzen"}, "needs the default model"),
+    ],
+)
+def test_tune_encoder_is_refused_where_it_would_do_nothing(settings, reason):
+    usual = {"task": "text", "labels": NAMES, "embeddings": "auto", "tune_encoder": True}
+    assert Settings(**usual).tune_encoder
+    with pytest.raises(ValueError, match=reason):
+        Settings(**usual | settings)
+
+
+def test_without_the_extra_labelling_goes_on_untuned(tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime, "is_installed", lambda: False)
+    learner = lw.Learner(["a", "b"], "text", NAMES)
+    settings = Settings(task="text", labels=NAMES, embeddings="auto", tune_encoder=True)
+    tuning = BackgroundTuning(tmp_path)
+    tuning.follow(learner, settings)
+    assert "pip install 'labelworth[torch]'" in tuning.failure and not tuning.activity
+
+
+def test_audit_items_never_tune_the_encoder():
+    texts, gold = reviews(90)
+    learner = lw.Learner(texts * 2, "text", NAMES, goal="labels")
+    for _ in range(10):
+        learner.teach(index := learner.draws.next(()), gold[index % 90])
+    learner.teach_all(gold * 2)
+    plan = TuningPlan.of(learner)
+    assert {at % 90 for at in learner.draws.drawn()}.isdisjoint(plan.indices % 90)
+    assert (plan.folds[:90] == plan.folds[90:]).all() and set(plan.folds) == {-1, 0, 1}
 
 
 def test_the_interval_is_paired():

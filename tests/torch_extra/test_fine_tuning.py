@@ -9,7 +9,9 @@ import pytest
 import labelworth as lw
 from labelworth.features.encoders.pytorch import runtime
 from labelworth.fine_tuning import training
+from labelworth.models.tuned.frozen import FrozenLayers
 from labelworth.models.tuned.inputs import TextInputs
+from labelworth.models.tuned.network import TunedNetwork
 from tests.torch_extra import tiny
 
 NAMES = ["good", "bad"]
@@ -116,7 +118,7 @@ def test_numbers_come_back_on_their_own_scale(text_model, tmp_path):
 
 
 def test_spans_with_blank_words_and_sentences_longer_than_the_model(text_model, tmp_path):
-    items, gold = tiny.sentences(60)
+    items, gold = tiny.sentences(60, length=26)
     gold[0][-1] = None
     report = lw.fine_tune(taught(items, gold, "spans", ["PER"]), tmp_path / "m", model=text_model)
     assert (report.metric, report.tuned) == ("f1", 1)
@@ -170,6 +172,19 @@ def test_a_resumed_run_equals_an_unbroken_one(text_model, tmp_path, monkeypatch,
     assert first == second
 
 
+def test_cached_states_of_frozen_layers_give_the_models_own_outputs(text_model, monkeypatch):
+    monkeypatch.setattr(runtime, "has_bfloat16", lambda _: False)
+    task = lw.Learner(["a"], "text", NAMES).task
+    network = TunedNetwork(text_model, task, runtime.choose_device("cpu"), new_head=True)
+    texts = ["good", "bad apple jam ink fern", "odd harp"]
+    expected, windows = network.outputs(texts), network.inputs.windows(texts)
+    frozen = FrozenLayers(network.model, network.inputs, 0.5)
+    frozen.start_training(windows)
+    network.model.eval().base_model.encoder.layer[0].output.dense.weight.data *= 9
+    np.testing.assert_allclose(frozen.outputs(windows).detach(), expected, atol=1e-5)
+    assert not np.allclose(network.outputs(texts), expected, atol=1e-3)
+
+
 def test_running_out_of_memory_is_explained(text_model, tmp_path, monkeypatch):
     import torch
 
@@ -200,7 +215,7 @@ def test_a_wrong_device_or_kind_of_model_is_refused(image_model, tmp_path):
         ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "never run"),
         ({"transformers_weights": "adapter_model.bin"}, "pickle or remote code"),
         ({"attn_implementation": "flash_attention_2"}, "pickle or remote code"),
-        ({"num_hidden_layers": 2}, "do not match its config"),
+        ({"num_hidden_layers": 3}, "do not match its config"),
     ],
 )
 def test_only_whole_safetensors_and_built_in_code_are_loaded(text_model, tmp_path, change, message):

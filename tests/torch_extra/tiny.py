@@ -23,7 +23,7 @@ def text_model(folder, kind="roberta", **changes):
         show_progress=False,
     )
     tokenizer.train_from_iterator([f"{word} {word}" for word in FILLERS + CUES], trainer)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     sizes |= {"intermediate_size": 32, "max_position_embeddings": 34, "initializer_range": 0.1}
     ids = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
     config = transformers.AutoConfig.for_model(

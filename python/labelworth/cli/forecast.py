@@ -46,6 +46,8 @@ def run(arguments: argparse.Namespace) -> None:
     from labelworth.evaluation.forecast import forecast
     from labelworth.formats.amounts import parse_pay
     from labelworth.formats.files import to_json
+    from labelworth.project.embeddings import UntunedEmbeddings
+    from labelworth.project.learners import build_learner
     from labelworth.project.project import Project
 
     offers = [parse_pay(text) for text in arguments.pay]
@@ -57,7 +59,10 @@ def run(arguments: argparse.Namespace) -> None:
                 "`labelworth status` says what is left to do"
             )
         has_utility = project.utility is not None and not 0 < arguments.target <= 1
-        learner = project.scratch_learner()
+        # Vectors that all the labels have tuned would make the first few look too good.
+        learner = build_learner(project.config, embeddings=UntunedEmbeddings(project.config))
+        if settings.tune_encoder:
+            say("Note: the forecast is for the encoder without tuning.", sys.stderr)
         pays = [learner.pay]
         for pay in offers:
             learner.pay = pay  # Refuses a pay model that does not suit the task.

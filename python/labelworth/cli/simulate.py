@@ -102,6 +102,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--rounds", type=int, default=40, metavar="N", help="trainings in a run (default: 40)")
     add("--batch", type=int, metavar="N", help="train after this many labels instead")
     add("--audit", type=int, metavar="N", help="end each run with an audit of this many items")
+    add(
+        "--fine-tune",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="MODEL",
+        help="end each run by fine-tuning a transformer on its labels (needs the torch extra)",
+    )
     add("--pool", type=int, metavar="N", help="draw at most this many items for each seed")
     add("--unit", choices=("item", "word"), default="item", help="what one question asks for")
     add(
@@ -167,6 +175,7 @@ def _simulate(arguments: argparse.Namespace) -> Simulation:
             "batch",
             "pool",
             "audit",
+            "fine_tune",
             "unit",
         )
     } | {

@@ -19,6 +19,8 @@ from labelworth.tasks.base import Items, LabelArray, Task, is_labelled
 HELD_OUT_SHARE = 0.15
 MIN_HELD_OUT, MAX_HELD_OUT = 10, 1000
 MIN_TRAINING = 20
+MAX_CALIBRATION = 40
+"""With test items, held-out labels only fit one number, so no more are taken from training."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,13 @@ class Split:
     """A copy of the learner that knows nothing of the held-out items."""
 
 
-def split_labels(learner: Learner) -> Split:
-    """Hold out the audit's items, and then random ones. Near copies stay on one side."""
+def split_labels(learner: Learner, tested: bool = False) -> Split:
+    """Hold out the audit's items, and then random ones. Near copies stay on one side.
+
+    Fewer are held out if the models are `tested` on other items.
+    """
     task, exact = learner.task, learner.labelled
-    everything = _examples(learner)
+    everything = pool_examples(learner)
     labelled = everything.labelled()
     if len(labelled) < MIN_TRAINING + MIN_HELD_OUT:
         raise InputError(
@@ -74,7 +79,8 @@ def split_labels(learner: Learner) -> Split:
 
     by_exact = len(exact) >= 2 * MIN_HELD_OUT
     candidates = np.array(sorted(exact), dtype=np.int64) if by_exact else labelled
-    size = int(np.clip(HELD_OUT_SHARE * len(labelled), MIN_HELD_OUT, MAX_HELD_OUT))
+    most = MAX_CALIBRATION if tested else MAX_HELD_OUT
+    size = int(np.clip(HELD_OUT_SHARE * len(labelled), MIN_HELD_OUT, most))
     groups = learner.near_copies()
     order = np.random.default_rng([learner.seed, 26]).permutation(candidates)
     held, unseen = _hold_out(
@@ -85,7 +91,7 @@ def split_labels(learner: Learner) -> Split:
     built_in, excluded = deepcopy(learner), np.isin(groups, list(unseen))
     for index in np.flatnonzero(excluded).tolist():
         built_in.unteach(index)
-    rest = _examples(built_in)
+    rest = pool_examples(built_in)
     training = np.setdiff1d(rest.labelled(), np.flatnonzero(excluded))
     if len(training) < MIN_TRAINING // 2 or len(held) < MIN_HELD_OUT // 2:
         raise InputError(
@@ -119,7 +125,7 @@ def _hold_out(
     return np.array(sorted(held.values()), dtype=np.int64), unseen
 
 
-def _examples(learner: Learner) -> Examples:
+def pool_examples(learner: Learner) -> Examples:
     """The whole pool. An exact label weighs one, and a disputed item nothing."""
     task, offsets = learner.task, learner.unit_offsets
     labels, weights = task.blank(int(offsets[-1])), np.zeros(offsets[-1])

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
-import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,28 +15,19 @@ from labelworth.arrays import FloatArray
 from labelworth.errors import InputError, StorageError
 from labelworth.evaluation.scoring import Scorer, unit_probabilities
 from labelworth.features.encoders import files
-from labelworth.features.encoders.defaults import DEFAULT_MODELS, default_model, split_pin
 from labelworth.features.encoders.pytorch import runtime
 from labelworth.fine_tuning import comparison
+from labelworth.fine_tuning.base_model import BaseModel, check_learner, check_task, to_stderr
 from labelworth.fine_tuning.examples import Examples, Split, split_labels
 from labelworth.fine_tuning.report import FineTuningReport, model_card
-from labelworth.fine_tuning.training import Trainer, seed_torch
+from labelworth.fine_tuning.training import train_network
 from labelworth.learner import Learner
 from labelworth.models.tuned.heads import Calibration
-from labelworth.models.tuned.inputs import INPUTS
 from labelworth.models.tuned.network import TunedNetwork
 from labelworth.saved.archive import pack
 from labelworth.saved.model import save_tuned
 from labelworth.tasks.base import Task
-from labelworth.text.display import printable
 from labelworth.types import Items, Label
-
-_INSTEAD = dict(zip(DEFAULT_MODELS["text"], DEFAULT_MODELS["words"], strict=True))
-"""A sentence encoder knows topics, so a masked language model is tuned in its place."""
-
-
-def _to_stderr(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
 
 
 def fine_tune(
@@ -48,7 +37,7 @@ def fine_tune(
     model: str | os.PathLike[str] | None = None,
     device: str | None = None,
     test: tuple[Items, Sequence[Label]] | None = None,
-    progress: Callable[[str], object] = _to_stderr,
+    progress: Callable[[str], object] = to_stderr,
     about: Mapping[str, Any] | None = None,
 ) -> FineTuningReport:
     """Fine-tune a pretrained transformer on a learner's labels. It needs the `torch` extra.
@@ -83,49 +72,28 @@ def fine_tune(
         labelworth.load_model("reviews-model").predict(["The soup was cold."])
         ```
     """
-    if not isinstance(learner, Learner):
-        raise InputError(f"give a Learner, such as `project.learner`, not {learner!r:.60}")
+    check_learner(learner)
     task = learner.task
     target = check_request(task, folder)
-    if learner.model.compares:
-        raise InputError("this learner compares candidate models, and has none to fine-tune")
-    chosen = runtime.choose_device(device)
+    runtime.choose_device(device)
     tested = None if test is None else _unseen(learner, *test)
-    split = split_labels(learner)
+    split = split_labels(learner, tested is not None)
     if any(getattr(item, "fields", None) for item in split.training.items):
         warnings.warn("the tuned model reads only the text, and no other column", stacklevel=2)
-    name, revision = split_pin(_default_base(learner) if model is None else os.fspath(model))
-    source = files.locate_safetensors(name, revision, INPUTS[task.item_type.holds].file)
-    on_hub = not files.is_folder(name)
-    shown = name if on_hub else source.name
-
-    import torch
-
+    base = BaseModel.choose(task, learner.pool_items, model)
     work = target.with_name(f"{target.name}.labelworth-checkpoint")
-    with torch.random.fork_rng(devices=[]):
-        seed_torch(learner.seed, 0)
-        network = TunedNetwork(source, task, chosen, new_head=True)
-        trainer = Trainer(
-            network, task, split.training, learner.seed, files.revision_of(name, source)
-        )
-        precision = "bfloat16" if runtime.has_bfloat16(chosen) else "float32"
-        progress(
-            f"Tuning {shown} on {len(split.training):,} items, with {len(split.held_out):,} held "
-            f"out: {trainer.steps:,} steps on {chosen} in {precision}."
-        )
-        work.mkdir(parents=True, exist_ok=True)
-        try:
-            trainer.train(work / "state.safetensors", progress)
-        finally:
-            with suppress(OSError):  # It stays if it holds a checkpoint.
-                work.rmdir()
+    work.mkdir(parents=True, exist_ok=True)  # So that a bad place is refused before the training.
+    if not any(work.iterdir()):
+        work.rmdir()
+    checkpoint = work / "state.safetensors"
+    network = train_network(base, task, split.training, learner.seed, device, checkpoint, progress)
 
     progress("Calibrating, and comparing with the built-in model.")
     tuned = _calibrate(network, split.held_out)
     if tested is None:
         examples, built_in = split.held_out, _built_in_predictions(split)
     else:
-        examples, tuned = tested, network.predict_proba(tested.items)
+        examples, tuned = tested, _predict(network, tested.items)
         built_in = unit_probabilities(learner, tested.items)
     terms = [comparison.metric_terms(task, learner.utility, examples, x) for x in (tuned, built_in)]
     metric = comparison.deciding_metric(task, learner.utility)
@@ -133,7 +101,7 @@ def fine_tune(
     difference, error = comparison.paired_difference(terms[0], terms[1], limits, learner.seed)
     report = FineTuningReport(
         folder=target,
-        base_model=shown,
+        base_model=base.title,
         trained_on=len(split.training),
         tested_on=len(examples),
         tested_by="test" if tested is not None else "exact" if split.exact else "noisy",
@@ -143,17 +111,13 @@ def fine_tune(
         difference=difference,
         deploy="tuned" if difference.estimate > error else "built-in",
     )
-    _write(network, learner, report, on_hub, work, about or {})
+    _write(network, learner, report, base.on_hub, work, about or {})
     return report
 
 
 def check_request(task: Task, folder: str | os.PathLike[str]) -> Path:
     """The folder as an absolute path, unless fine-tuning into it is plainly impossible."""
-    if task.item_type.holds not in INPUTS:
-        raise InputError(
-            "fine-tuning is for texts, images, tagging and spans; for a table, save the built-in "
-            "model with `labelworth save-model` or `learner.save_model`"
-        )
+    check_task(task)
     if not isinstance(folder, (str, os.PathLike)) or str(folder) in ("", "-"):
         raise InputError(f"give the name of a new folder for the model, not {folder!r:.60}")
     path = Path(folder).expanduser()
@@ -164,11 +128,18 @@ def check_request(task: Task, folder: str | os.PathLike[str]) -> Path:
     return path.resolve()
 
 
-def _default_base(learner: Learner) -> str:
-    name = default_model(learner.task, learner.pool_items)
-    if name is None:
-        raise InputError("no default model knows the script of these texts; name one with --model")
-    return _INSTEAD.get(name, name)
+def predict_as_tuned(learner: Learner, items: Items, model: str | None) -> FloatArray:
+    """What `fine_tune` would predict for these test items, of shape (units, classes)."""
+    task, split = learner.task, split_labels(learner, tested=True)
+    base = BaseModel.choose(task, learner.pool_items, model)
+    network = train_network(base, task, split.training, learner.seed, None, None, lambda _: None)
+    _calibrate(network, split.held_out)
+    return _predict(network, task.check(items))
+
+
+def _predict(network: TunedNetwork, items: Items) -> FloatArray:
+    outputs = network.outputs(items, mixed_precision=True)
+    return network.head.predictive(outputs, network.calibration)
 
 
 def _unseen(learner: Learner, items: Items, labels: Sequence[Label]) -> Examples:
@@ -184,7 +155,7 @@ def _unseen(learner: Learner, items: Items, labels: Sequence[Label]) -> Examples
 
 def _calibrate(network: TunedNetwork, held_out: Examples) -> FloatArray:
     """Calibrate the network, and predict each half of the items as calibrated on the other."""
-    head, outputs = network.head, network.outputs(held_out.items)
+    head, outputs = network.head, network.outputs(held_out.items, mixed_precision=True)
     labels = held_out.labels.reshape(len(outputs), -1)
     odd_units = np.repeat(np.arange(len(held_out)) % 2 == 1, np.diff(held_out.offsets))
     odd = odd_units.reshape(labels.shape)[:, 0]

@@ -17,14 +17,16 @@ import psutil
 from labelworth.errors import StorageError
 from labelworth.features.encoders.files import first_line
 from labelworth.features.encoders.pytorch import runtime
+from labelworth.fine_tuning.base_model import BaseModel
 from labelworth.fine_tuning.examples import Examples
+from labelworth.models.tuned.frozen import FrozenLayers
 from labelworth.models.tuned.inputs import Window
 from labelworth.models.tuned.network import TunedNetwork
 from labelworth.tasks.base import Task
 
 CHECKPOINT_SECONDS = 60.0
 REPORT_SECONDS = 20.0
-_SORTED_BATCHES = 8
+_SORTED_BATCHES = 25
 """Windows are sorted by length within this many batches, which saves most of the padding."""
 
 
@@ -35,30 +37,58 @@ class TrainingConfig:
     They are usual values, and not fitted. `benchmarks/fine_tuning.py` measures them.
     """
 
-    learning_rate: float = 5e-5
+    frozen: float = 0.5
+    """The share of the layers, from the lowest up, that are not trained."""
+    learning_rate: float = 1e-4
     last_layer_rate: float = 2e-3
     weight_decay: float = 0.01
     batch_size: int = 16
     warm_up: float = 0.1
-    min_steps: int = 150
-    usual_steps: int = 330
+    min_steps: int = 100
+    usual_steps: int = 220
 
     def steps(self, windows: int) -> int:
-        """Five epochs, kept within `min_steps` and `usual_steps`, but never fewer than three."""
+        """Four epochs, kept within `min_steps` and `usual_steps`, but never fewer than two."""
         epoch = math.ceil(windows / self.batch_size)
-        return max(min(5 * epoch, self.usual_steps), self.min_steps, 3 * epoch)
+        return max(min(4 * epoch, self.usual_steps), self.min_steps, 2 * epoch)
 
 
 TRAINING_CONFIGS = {
     "text": TrainingConfig(),
     "words": TrainingConfig(),
-    "image": TrainingConfig(learning_rate=1e-5),
+    "image": TrainingConfig(frozen=0.75, learning_rate=3e-5),
 }
 """By what an item holds."""
 
 
+def train_network(
+    base: BaseModel,
+    task: Task,
+    examples: Examples,
+    seed: int,
+    device: str | None,
+    checkpoint: Path | None,
+    progress: Callable[[str], object],
+) -> TunedNetwork:
+    """The base model with a new head, trained. PyTorch's generator is left as it was."""
+    import torch
+
+    chosen = runtime.choose_device(device)
+    with torch.random.fork_rng(devices=[]):
+        _seed_torch(seed, 0)
+        network = TunedNetwork(base.folder, task, chosen, new_head=True)
+        trainer = Trainer(network, task, examples, seed, base.revision)
+        precision = "bfloat16" if runtime.has_bfloat16(chosen) else "float32"
+        progress(
+            f"Tuning {base.title} on {len(examples):,} items: {trainer.steps:,} steps on {chosen} "
+            f"in {precision}."
+        )
+        trainer.train(checkpoint, progress)
+    return network
+
+
 class Trainer:
-    """Trains all of a network but its embeddings of tokens, on weighted examples.
+    """Trains a network's upper layers and its head on weighted examples.
 
     Each step's batch and dropout follow from the seed, so a resumed run equals an unbroken one.
     """
@@ -87,9 +117,7 @@ class Trainer:
             last.bias.data.copy_(prior)
         elif self._centre:  # The centre could not be added back to the outputs.
             self._labels, self._centre = self._labels + self._centre / self._spread, 0.0
-        for module in model.modules():
-            if isinstance(module, torch.nn.Embedding):
-                module.requires_grad_(False)
+        self._frozen = FrozenLayers(model, network.inputs, settings.frozen)
         self._trained = {name: x for name, x in model.named_parameters() if x.requires_grad}
         fast = set(last.parameters())
         self._rates = (settings.learning_rate, settings.last_layer_rate)
@@ -102,7 +130,7 @@ class Trainer:
             digest.update(array.tobytes())
         self._fingerprint = digest.hexdigest()
 
-    def train(self, checkpoint: Path, progress: Callable[[str], object]) -> None:
+    def train(self, checkpoint: Path | None, progress: Callable[[str], object]) -> None:
         """Do the steps that the checkpoint lacks, and leave the outputs on the labels' scale."""
         network = self._network
         # The system would kill the process before any allocation failed. Each weight needs a
@@ -111,14 +139,15 @@ class Trainer:
         if network.device.type == "cpu" and needed > psutil.virtual_memory().available:
             raise runtime.out_of_memory(network.device)
         with runtime.memory_errors(network.device):
-            if first := self._resume(checkpoint, progress):
+            if first := 0 if checkpoint is None else self._resume(checkpoint, progress):
                 progress(f"Resuming after step {first:,} of {self.steps:,}.")
-            network.model.train()
+            if first < self.steps:
+                self._frozen.start_training(self._windows)
             started = saved = reported = time.monotonic()
             for step, batch in islice(enumerate(self._batches()), first, self.steps):
                 self._step(step, batch)
                 done, now = step + 1, time.monotonic()
-                if now - saved >= CHECKPOINT_SECONDS:
+                if checkpoint and (now - saved >= CHECKPOINT_SECONDS or done == self.steps):
                     self._save(checkpoint, done)
                     saved = time.monotonic()
                 if done == first + 5 or now - reported >= REPORT_SECONDS:
@@ -143,7 +172,7 @@ class Trainer:
         import torch
 
         network, warm_up = self._network, self._settings.warm_up * self.steps
-        seed_torch(self._seed, step + 1)
+        _seed_torch(self._seed, step + 1)
         share = min((step + 1) / warm_up, (self.steps - step) / (self.steps - warm_up), 1)
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * share
@@ -153,7 +182,7 @@ class Trainer:
             for x in (self._labels, self._weights)
         )
         with runtime.mixed_precision(network.device):
-            outputs = network.inputs.outputs(network.model, batch)
+            outputs = self._frozen.outputs(batch)
         (network.head.losses(outputs.float(), labels) * weights).sum().backward()
         torch.nn.utils.clip_grad_norm_(self._trained.values(), 1.0)
         self._optimizer.step()
@@ -168,6 +197,7 @@ class Trainer:
             state = self._optimizer.state.get(weight, {})
             tensors |= {f"{name}:{key}": value for key, value in state.items()}
         facts = {"fingerprint": self._fingerprint, "done": str(done)}
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             save_file({k: x.contiguous() for k, x in tensors.items()}, _new(path), facts)
         except SafetensorError as error:
@@ -205,7 +235,7 @@ def _new(checkpoint: Path) -> Path:
     return checkpoint.with_suffix(".new")
 
 
-def seed_torch(seed: int, step: int) -> None:
+def _seed_torch(seed: int, step: int) -> None:
     """Seed PyTorch's generators for one step; step zero is the head's initialisation."""
     import torch
 

@@ -25,6 +25,7 @@ from labelworth.project.encoder import (
     reads_names,
     wants_encoder,
 )
+from labelworth.project.tuned_encoder import TuningFolder
 
 if TYPE_CHECKING:
     from labelworth.cluster import Cluster
@@ -42,6 +43,7 @@ class EmbeddingProvider:
 
     activity = notice = ""
     """For the user: the progress of encoding, and why it failed."""
+    _tuned = True
 
     def __init__(self, project: ProjectConfig) -> None:
         self._project = project
@@ -72,7 +74,7 @@ class EmbeddingProvider:
     def _encoder(self, items: Sequence[Any], targets: Sequence[Any]) -> Any:
         project, settings = self._project, self._project.settings
         try:
-            encoder = open_encoder(project.path, settings, project.task, items)
+            encoder = open_encoder(project.path, settings, project.task, items, self._tuned)
             # With every vector in the cache, the model itself is not needed.
             if encoder is not None and not encoder.holds(
                 project.task.to_encode([*targets, *items])
@@ -84,6 +86,12 @@ class EmbeddingProvider:
             warnings.warn(f"{error}, {FALLBACK}", stacklevel=2)
             return None
         return encoder
+
+
+class UntunedEmbeddings(EmbeddingProvider):
+    """The encoder as it was pretrained, for replaying the labels from the first."""
+
+    _tuned = False
 
 
 class ClusterEmbeddings(EmbeddingProvider):
@@ -156,7 +164,8 @@ class BackgroundEmbeddings(EmbeddingProvider):
     def _encoder(self, items: Sequence[Any], targets: Sequence[Any]) -> Any:
         project, settings, task = self._project, self._project.settings, self._project.task
         labelled = [item for item, _ in project.store.states.labels()]
-        wanted = (settings.embeddings, settings.encoder, items, targets)
+        tuning = TuningFolder(project.path, settings).version()
+        wanted = (settings.embeddings, settings.encoder, tuning, items, targets)
         if self._encoding is None or wanted != self._wanted:
             if self._encoding is not None:
                 self._encoding.stop()

@@ -21,12 +21,14 @@ from labelworth.features.encoders.defaults import (
     split_pin,
 )
 from labelworth.features.encoders.pretrained import PretrainedEncoder
+from labelworth.features.encoders.pytorch import runtime
 from labelworth.features.encoders.resolve import read_vectors
 from labelworth.models import build_model, config_for, uses_names
 from labelworth.models.base import ModelConfig
 from labelworth.project.input_files import InputFiles
 from labelworth.project.settings.model import SETTINGS_FILE, Settings, settings_text
 from labelworth.project.store import CACHE_FOLDER
+from labelworth.project.tuned_encoder import TuningFolder
 from labelworth.tasks.base import Task, TaskType
 from labelworth.tasks.image_refs import ImageRef
 
@@ -75,9 +77,12 @@ def _config(project: ProjectConfig) -> ModelConfig:
 
 
 def open_encoder(
-    folder: Path, settings: Settings, task: Task, items: Sequence[Any]
+    folder: Path, settings: Settings, task: Task, items: Sequence[Any], tuned: bool = True
 ) -> PretrainedEncoder | None:
-    """The encoder of a project that wants one, unless none can read these items."""
+    """The encoder of a project that wants one, unless none can read these items.
+
+    If it may be `tuned`, it has the latest weights of the setting `tune_encoder`.
+    """
     pin = _pinned(settings) or default_model(task, items)
     if pin is None:
         return None
@@ -86,7 +91,8 @@ def open_encoder(
         check_readable(name, task, items)
     name = str(folder / name) if (folder / name).is_dir() else name
     second = SECOND_ENCODERS.get(name) if settings.embeddings == AUTO else None
-    return PretrainedEncoder(resolve_spec(name, revision, task), folder / CACHE_FOLDER, second)
+    encoder = PretrainedEncoder(resolve_spec(name, revision, task), folder / CACHE_FOLDER, second)
+    return TuningFolder(folder, settings).apply(encoder, task) if tuned else encoder
 
 
 def _pinned(settings: Settings) -> str | None:
@@ -104,7 +110,7 @@ def pin_encoder(project: ProjectConfig) -> list[str]:
         return []
     try:
         encoder = open_encoder(
-            project.path, settings, project.task, project.store.items.for_learner()
+            project.path, settings, project.task, project.store.items.for_learner(), tuned=False
         )
         if encoder is None:
             return [f"No default encoder supports this script, {FALLBACK}."]
@@ -149,6 +155,8 @@ def check_project(project: ProjectConfig) -> None:
     """Refuse a model or embeddings that the project's learner could not be built with."""
     settings, task = project.settings, project.task
     check_model(settings.model, settings.embeddings, task)
+    if settings.tune_encoder:
+        runtime.require("the setting tune_encoder")
     if not names_array(settings) and not wants_encoder(project):
         return
     items = project.store.items.for_learner()
@@ -158,7 +166,7 @@ def check_project(project: ProjectConfig) -> None:
         GivenVectors(vectors, task, [*(targets or ()), *items])
         return
     try:
-        encoder = open_encoder(project.path, settings, task, items)
+        encoder = open_encoder(project.path, settings, task, items, tuned=False)
     except files.UnreachableError as error:
         if settings.embeddings != AUTO:
             raise

@@ -32,6 +32,7 @@ from labelworth.project.settings.sources import PRIOR_ACCURACY, with_built_in
 from labelworth.project.store import CACHE_FOLDER, Store
 from labelworth.project.store.copies import Deduplication
 from labelworth.project.store.events import NoisyAnswer
+from labelworth.project.tuned_encoder import TuningFolder
 from labelworth.saved.checkpoints import CheckpointFolder
 from labelworth.sources.machines import machine_type
 from labelworth.sources.source import Source
@@ -192,6 +193,7 @@ class LearnerSync(Service):
         self.label_version = self.label_history.version
         """That of the names in the learner that `current` last returned."""
         self._sources: set[str] = set()
+        self._tuning: int | None = None
         self._deduplication: Deduplication | None = None
         self._splits: dict[int, list[str] | None] = {}
 
@@ -232,6 +234,8 @@ class LearnerSync(Service):
             return True
         if version[0] != self._seen[0] and self._memberships(settings):
             return True
+        if TuningFolder(self.config.path, settings).version() != self._tuning:
+            return True
         encodes = wants_encoder(self.config)
         if version[0] != self._seen[0] and (encodes or names_array(settings) or settings.targets):
             return True
@@ -255,6 +259,7 @@ class LearnerSync(Service):
 
     def _build(self, settings: Settings) -> Learner:
         self._splits = self.store.states.splits()
+        self._tuning = TuningFolder(self.config.path, settings).version()
         targets = weights = None
         if settings.targets is not None:
             targets, weights = InputFiles(self.config).read_targets(settings.targets)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from labelworth.project.config import ProjectConfig, Service, open_store
 from labelworth.project.items import add_items
 from labelworth.project.ledger import Ledger
 from labelworth.project.store.items import Entry, Existing, Inputs
+from labelworth.project.tuned_encoder import BackgroundTuning
 
 if TYPE_CHECKING:
     from labelworth.learner import Learner
@@ -66,6 +68,7 @@ class Project(Service):
         self.path, self.model = self.config.path, model
         self.ledger = Ledger(self.config)
         self.assignments = Assigner(self.config)
+        self._tuning = BackgroundTuning(self.path)
 
     def __enter__(self) -> Self:
         return self
@@ -92,6 +95,7 @@ class Project(Service):
 
     def close(self) -> None:
         """Close the database. Everything is saved already."""
+        self._tuning.stop()
         self.store.close()
 
     def reload(self) -> bool:
@@ -121,10 +125,15 @@ class Project(Service):
     def learner(self) -> Learner:
         """A learner that holds the stored labels, and saves what it is taught.
 
-        Each access brings it up to date with what others have stored, and with project.toml.
+        Each access brings it up to date with what others have stored, and with project.toml. With
+        the setting `tune_encoder` it also starts any tuning that is due, or takes up its result.
         """
         self.reload()
-        return self._sync.current()
+        learner, reported = self._sync.current(), self._tuning.failure
+        self._tuning.follow(learner, self.settings)
+        if self._tuning.failure not in ("", reported):
+            warnings.warn(self._tuning.failure, stacklevel=2)
+        return learner
 
     @cached_property
     def _sync(self) -> LearnerSync:

@@ -13,9 +13,12 @@ from labelworth.errors import InputError, ModelFileError
 from labelworth.evaluation.drift import Drift, PoolProfile
 from labelworth.features.encoders import Encoder, EncoderSpec
 from labelworth.features.encoders.custom import FunctionEncoder
+from labelworth.features.encoders.pretrained import PretrainedEncoder
+from labelworth.features.fields import encoder_of
 from labelworth.losses import LabelCosts, NumberLoss
 from labelworth.models.base import Model, Portable, Predictor, Teacher, predictive
 from labelworth.models.tagger import portable  # noqa: F401  It registers the tagger's kind.
+from labelworth.models.tuned.encoder import EncoderWeights, tuning_in
 from labelworth.models.tuned.heads import Calibration
 from labelworth.models.tuned.network import TunedNetwork
 from labelworth.saved.archive import Arrays, pack, read_archive, reading, unpack, write_archive
@@ -165,7 +168,11 @@ def save_model(
     encoder = predictor.encoder
     spec = encoder and (encoder.spec.to_dict() if encoder.spec else "own")
     contents = _contents(task, utility, {**about, "encoder": spec, "agreement": agreement})
-    _write(file, {"contents": contents, "model": predictor, "profile": profile}, inputs)
+    parts = {"contents": contents, "model": predictor, "profile": profile}
+    others = map(encoder_of, exported.features) if isinstance(exported, Teacher) else ()
+    if tuning := tuning_in([encoder, *others]):
+        parts["tuning"] = replace(tuning, folds={})
+    _write(file, parts, inputs)
     return agreement
 
 
@@ -248,7 +255,10 @@ def load_model(path: str | os.PathLike[str], embeddings: Any = None) -> SavedMod
             labels = Scale(labels["low"], labels["high"], labels["step"])
         task = make_task(contents["task"], labels, contents["answer"])
         utility = task.align(_utility_from_dict(contents["utility"]))
-        context = {"encoder": _encoder(file, about["encoder"], embeddings, task)}
+        encoder = _encoder(file, about["encoder"], embeddings, task)
+        if tuning := unpack(description.get("tuning"), arrays, {}, PORTABLE):
+            encoder = _tuned(file, encoder, tuning, about["encoder"]["name"], task)
+        context = {"encoder": encoder}
         profile = unpack(description.get("profile"), arrays, context, PORTABLE)
         if not isinstance(profile, PoolProfile | None):
             raise TypeError("not a profile")
@@ -304,6 +314,17 @@ def _path(path: Any) -> Path:
     return Path(path).expanduser()
 
 
+def _tuned(
+    file: Path, encoder: Encoder | None, tuning: EncoderWeights, stated: str, task: Task
+) -> Encoder:
+    """The encoder with the file's own weights. Its folder may have moved from the `stated` one."""
+    if not isinstance(encoder, PretrainedEncoder):
+        raise ModelFileError(f"{file} holds a tuned encoder, so give no function as embeddings")
+    if tuning.name == stated:
+        tuning = replace(tuning, name=encoder.spec.name)
+    return tuning.applied_to(encoder, task, None)
+
+
 def _encoder(file: Path, stated: Any, given: Any, task: Task) -> Encoder | None:
     if stated is None:
         if given is not None:
@@ -316,8 +337,6 @@ def _encoder(file: Path, stated: Any, given: Any, task: Task) -> Encoder | None:
             f"{file} learned from vectors of your own; load it from Python with the function that "
             "makes them: load_model(path, embeddings=function)"
         )
-    from labelworth.features.encoders.pretrained import PretrainedEncoder
-
     spec = EncoderSpec.from_dict(stated)
     if given is None:
         return PretrainedEncoder(spec)

@@ -116,6 +116,7 @@ def simulate(
     goal: str = "model",
     wanted: Name | None = None,
     audit: int | None = None,
+    fine_tune: bool | str | os.PathLike[str] = False,
     overlap: str = "check",
     name: str = "",
     jobs: int = 1,
@@ -163,6 +164,8 @@ def simulate(
             the recall of the class `wanted` in the pool, whose `target` is 0.95 by default.
         wanted: The class to find.
         audit: End each run with an audit of this many items, to see how narrow it would be.
+        fine_tune: End each run by fine-tuning a transformer on its labels, and score that too:
+            `True`, or the `model` of `labelworth.fine_tune`. It needs the `torch` extra.
         overlap: What to do with pool items that are also test items: `"drop"` or `"keep"` them.
             By default a few are dropped, and more than a tenth of the test set is refused.
         name: What reports call the data.
@@ -227,6 +230,7 @@ def simulate(
                 "target": target,
                 "batch": batch,
                 "audit": audit,
+                "fine_tune": fine_tune or None,
                 "unit": None if unit == "item" else unit,
                 "second utility": list(utilities)[1:] or None,
                 "second model": list(models)[1:] or None,
@@ -236,7 +240,9 @@ def simulate(
     aim.check(checker, sources=sources is not None)
     if aim.tests_recall:
         unused = {"test": test, "utility": utility, "audit": audit, "metric": metric}
-        _refuse("a search is scored by its recall, so it", unused)
+        _refuse(
+            "a search is scored by its recall, so it", {**unused, "fine_tune": fine_tune or None}
+        )
         metric, target = "recall", 0.95 if target is None else target
         check_recall_target(target, 0.95)
         base = replace(base, recall_target=target)
@@ -289,6 +295,8 @@ def simulate(
     }
 
     _check_learner(splits[0].sample(50, 0), base, models.values())
+    if fine_tune:
+        spending = _with_fine_tuning(spending, data, pool_size, fine_tune)
     if shared is not None:
         notes.append(f"The models use the vectors of {shared}.")
         prepare(shared, splits)
@@ -390,6 +398,30 @@ def _pay_configs(
         )
     pairs = zip(models, itertools.cycle(budgets))
     return [replace(base, pay=each, budget=float(amount)) for each, amount in pairs]
+
+
+def _with_fine_tuning(
+    configs: list[RunConfig], data: GoldSet, pool_size: int, given: bool | str | os.PathLike[str]
+) -> list[RunConfig]:
+    """The configurations with the model to fine-tune, which is checked and fetched now."""
+    from labelworth.features.encoders.pytorch import runtime
+    from labelworth.fine_tuning.base_model import BaseModel, check_task
+    from labelworth.fine_tuning.examples import MIN_HELD_OUT, MIN_TRAINING
+
+    if not isinstance(given, (bool, str, os.PathLike)):
+        raise InputError(f"fine_tune must be True, or a model's name or folder, not {given!r:.60}")
+    check_task(task := data.make_task())
+    bought = min(pool_size, *((x.budget or 0) / data.mean_price(x.pay) for x in configs))
+    if bought < MIN_TRAINING + MIN_HELD_OUT:
+        raise InputError(
+            f"fine-tuning needs {MIN_TRAINING + MIN_HELD_OUT} labelled items, and a run buys about "
+            f"{bought:.0f}; raise the budget"
+        )
+    runtime.require("fine-tuning")
+    base = BaseModel.choose(
+        task, task.check(data.items), None if isinstance(given, bool) else given
+    )
+    return [replace(each, fine_tune=f"{base.name}@{base.revision}") for each in configs]
 
 
 def _source_prices(data: GoldSet, sources: Mapping[str, Source]) -> dict[str, float]:

@@ -149,6 +149,7 @@ class _Replay:
             test_units=int(self.scorer.known.sum()) if tested else 0,
             test_price=float(self.pay.price(test_words).sum()),
             seconds=self.seconds,
+            fine_tuned=self._fine_tuned_scores(),
             audited=self._audit(),
         )
 
@@ -265,6 +266,14 @@ class _Replay:
         with self._timed("assessment"):
             believed = believed_utility(probabilities, self.scorer.utility)
             return self.scorer.scores(*answers) | {"believed": believed}
+
+    def _fine_tuned_scores(self) -> dict[str, float]:
+        if self.config.fine_tune is None:
+            return {}
+        from labelworth.fine_tuning.run import predict_as_tuned
+
+        probabilities = predict_as_tuned(self.learner, self.test_items, self.config.fine_tune)
+        return self.scorer.scores(*self.scorer.answers(probabilities))
 
     def _search_scores(self) -> dict[str, float]:
         """The share of the wanted items that is labelled so, and whether the recall test is met."""

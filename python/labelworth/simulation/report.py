@@ -114,6 +114,11 @@ def tables(summary: Summary, comparison: Comparison) -> dict[str, Rows]:
         _score_cells,
     )
     add(
+        f"A transformer fine-tuned on the labels: its {summary.metric}",
+        ["fine-tuned", "against random"],
+        _fine_tuned_cells,
+    )
+    add(
         f"Net benefit over {summary.uses or 0:,.0f} uses",
         ["at the end", "best stop", "at the best stop"],
         _benefit_cells,
@@ -144,6 +149,12 @@ def _score_cells(outcome: Outcome) -> list[str]:
         _with_range(outcome.cost_to_target, lambda c: money(c) if c < math.inf else "over budget"),
         outcome.standing or "",
     ]
+
+
+def _fine_tuned_cells(outcome: Outcome) -> list[str]:
+    if outcome.fine_tuned is None:
+        return []
+    return [_with_range(outcome.fine_tuned), _difference(outcome.fine_tuned_versus_random)]
 
 
 def _benefit_cells(outcome: Outcome) -> list[str]:

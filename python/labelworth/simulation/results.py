@@ -75,6 +75,10 @@ class Outcome:
     recall_test: SearchOutcome | None = None
     model: str = ""
     """The model's name, if the models were given by name."""
+    fine_tuned: Interval | None = None
+    """The score of a transformer that was fine-tuned on the labels, if that was asked for."""
+    fine_tuned_versus_random: Interval | None = None
+    """That less the same on the labels of `random`, paired by seed."""
 
     @property
     def name(self) -> str:
@@ -178,6 +182,7 @@ class Scenario:
         runs, arms, metric = self.runs, self.arms, self.metric
         finals = {name: curves.final_scores(each, metric) for name, each in runs.items()}
         randoms = {arm.model: finals[name] for name, arm in arms.items() if arm.random}
+        random_runs = {arm.model: runs[name] for name, arm in arms.items() if arm.random}
         weakest = min((randoms or finals).values(), key=lambda scores: scores.mean())
         targets = weakest if target is None else np.array([target])
         costs = {name: curves.cost_to_reach(each, targets, metric) for name, each in runs.items()}
@@ -201,6 +206,10 @@ class Scenario:
             baseline = None if arm.random else randoms.get(arm.model)
             net = None if uses is None else curves.net_benefit(own, money, uses)
             peak = 0 if net is None else int(net.mean(axis=0).argmax())
+            tuned, tuned_baseline = (
+                [run.fine_tuned[metric] for run in each if run.fine_tuned]
+                for each in (own, [] if arm.random else random_runs.get(arm.model, []))
+            )
             return Outcome(
                 strategy=arm.strategy,
                 model=arm.model,
@@ -219,6 +228,10 @@ class Scenario:
                 ),
                 audit=_audit_outcome(own, metric),
                 recall_test=_search_outcome(own, float(targets.mean())),
+                fine_tuned=self._mean_score(tuned) if tuned else None,
+                fine_tuned_versus_random=paired_interval(tuned, tuned_baseline)
+                if tuned_baseline
+                else None,
             )
 
         return Comparison(

@@ -66,6 +66,8 @@ class RunConfig:
     descriptions: Descriptions | None = None
     audit: int | None = None
     """How many items are audited at the end, beyond the budget."""
+    fine_tune: str | None = None
+    """The pretrained model to fine-tune on the labels at the end, as `NAME@REVISION`."""
 
     def __post_init__(self) -> None:
         for name in ("budget", "uses"):
@@ -91,6 +93,7 @@ class RunConfig:
         plain = {
             name: value if isinstance(value, (str, int, float, type(None))) else repr(value)
             for name, value in vars(self).items()
+            if name != "fine_tune" or value
         }
         return plain | {
             "strategy": name_of(self.strategy),
@@ -147,6 +150,8 @@ class Run:
     """CPU time by type of cost."""
     audited: dict[str, dict[str, float]] = field(default_factory=dict)
     """For each metric: the closing audit's `value`, `low`, `high` and `cost`, and the `truth`."""
+    fine_tuned: dict[str, float] = field(default_factory=dict)
+    """The test scores of a transformer that was fine-tuned on what the run bought."""
 
     def curve(self, metric: str = "utility", by: str = "spent") -> tuple[FloatArray, FloatArray]:
         """The learning curve.

@@ -26,6 +26,7 @@ from labelworth.project.reports.search import ModelSearch, SearchTerms
 from labelworth.project.store import CACHE_FOLDER
 from labelworth.project.store.audits import StoredDraw
 from labelworth.project.time_model import time_model_of
+from labelworth.project.tuned_encoder import BackgroundTuning
 from labelworth.workbench.page_ranking import PageCandidates, page_is_better, rank_pages
 from labelworth.workbench.views import (
     CandidateRank,
@@ -125,6 +126,7 @@ class Ranker:
         self._sync: LearnerSync | None = None
         self._random = random.Random(f"{project.settings.seed}/reserve")
         self._search = ModelSearch(project.config)
+        self._tuning = BackgroundTuning(project.path)
         self._page_is_better: dict[str, tuple[bool, float]] = {}
         """By the first annotator of a group: the last result, and when the next is due."""
 
@@ -141,6 +143,7 @@ class Ranker:
         project, assigner = self._project, self._project.assignments
         version = project.log.version()
         learner = self._learner()
+        self._tuning.follow(learner, project.settings)
         label_version = self._sync.label_version if self._sync else None
         learner.pay = pay = project.settings.pay_of(annotators[0])
         if isinstance(pay, PerHour):
@@ -173,8 +176,8 @@ class Ranker:
             version=version,
             found_nothing=not best and not bought,
             not_worth_price=bool(best and not queries and not bought),
-            activity=self._embeddings.activity,
-            notice=self._embeddings.notice,
+            activity=self._embeddings.activity or self._tuning.activity,
+            notice=self._embeddings.notice or self._tuning.failure,
         )
         if len(queries) < len(best):
             queue.fallback.clear()

@@ -125,9 +125,7 @@ class PretrainedEncoder(Encoder):
 
     def compute(self, items: Sequence[Any], threads: int) -> tuple[dict[bytes, bytes], bool]:
         """New vectors by key, and whether they were written to the cache."""
-        with _LOADING:
-            pipeline = _load_pipeline(self.spec)
-        computed = pipeline.run(items, threads)
+        computed = self._run(items, threads)
         if not all(np.isfinite(array).all() for array in computed):
             raise ModelError(f"{self.spec.name} gives NaN, so its weights are damaged")
         if self.spec.layers:
@@ -135,6 +133,11 @@ class PretrainedEncoder(Encoder):
             computed = [np.clip(array, -largest, largest) for array in computed]
         vectors = (array.astype(self._dtype).tobytes() for array in computed)
         return self._store(dict(zip(self.keys(items), vectors, strict=True)))
+
+    def _run(self, items: Sequence[Any], threads: int) -> list[Any]:
+        with _LOADING:
+            pipeline = _load_pipeline(self.spec)
+        return pipeline.run(items, threads)
 
     def _store(self, new_vectors: dict[bytes, bytes]) -> tuple[dict[bytes, bytes], bool]:
         # An image whose file has gone has an empty vector, and is tried again next time.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,10 +16,11 @@ from labelworth.features.encoders.pooling import MAX_SEQUENCE_LENGTH
 from labelworth.features.encoders.pytorch import runtime
 from labelworth.features.encoders.tokenizer import Tokenizer, overlapping_windows
 from labelworth.tasks.base import Items
-from labelworth.tasks.image_refs import MODEL_SIZE
+from labelworth.tasks.image_refs import MODEL_SIZE, ImageError
 
-_PAD_TO = 8
+_PAD_TO = 4
 """Batches are a multiple of this long, since kernels are prepared anew for each shape."""
+_PREDICTED_AT_ONCE = 32
 
 
 class Window(NamedTuple):
@@ -27,10 +28,18 @@ class Window(NamedTuple):
 
     content: Any
     length: int
+    """In tokens, or zero for an image."""
     parts: IntArray
     """The parts that it predicts, numbered through all the items."""
     positions: IntArray | None = None
     """For words, where the first token of each part is."""
+
+
+def batches_by_length(windows: Sequence[Window]) -> Iterator[list[Window]]:
+    """Batches that need the least padding."""
+    ordered = sorted(windows, key=lambda window: window.length)
+    for start in range(0, len(ordered), _PREDICTED_AT_ONCE):
+        yield ordered[start : start + _PREDICTED_AT_ONCE]
 
 
 class Inputs(ABC):
@@ -49,6 +58,14 @@ class Inputs(ABC):
     def config(self) -> dict[str, Any]:
         """What the model's config must say for these inputs."""
         return {}
+
+    def trim(self, model: Any) -> None:  # noqa: B027
+        """Have the model leave out work that its outputs for these inputs do not depend on."""
+
+    @staticmethod
+    def can_read(item: Any) -> bool:
+        """Whether the item's content is still there."""
+        return True
 
     @abstractmethod
     def windows(self, items: Items) -> list[Window]:
@@ -84,6 +101,12 @@ class TextInputs(Inputs):
 
     def config(self) -> dict[str, Any]:
         return {"pad_token_id": self._pad}
+
+    def trim(self, model: Any) -> None:
+        """These heads read only the first token, so after the last attention the rest can go."""
+        if model.config.model_type in ("bert", "roberta", "xlm-roberta"):
+            projection = model.base_model.encoder.layer[-1].attention.output
+            projection.register_forward_pre_hook(_first_tokens)
 
     def windows(self, items: Items) -> list[Window]:
         tokens = (self._tokenizer.encode_text(text)[: self._max_tokens] for text in items)
@@ -128,11 +151,18 @@ class TextInputs(Inputs):
         return {}
 
 
+def _first_tokens(_: Any, states: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(each[:, :1] for each in states)
+
+
 class WordInputs(TextInputs):
     """Each word is predicted at its first token. A long sentence has overlapping windows."""
 
     auto_class = "AutoModelForTokenClassification"
     pipeline, pipeline_options = "token-classification", 'aggregation_strategy="first"'
+
+    def trim(self, model: Any) -> None:
+        """Every token's state is needed."""
 
     def windows(self, items: Items) -> list[Window]:
         distinct = {word for sentence in items for word in sentence}
@@ -175,8 +205,16 @@ class ImageInputs(Inputs):
         super().__init__(folder)
         self._processor = runtime.load_image_processor(folder)
 
+    @staticmethod
+    def can_read(item: Any) -> bool:
+        try:
+            item.open(MODEL_SIZE)
+        except ImageError:
+            return False
+        return True
+
     def windows(self, items: Items) -> list[Window]:
-        return [Window(image, 1, np.array([at])) for at, image in enumerate(items)]
+        return [Window(image, 0, np.array([at])) for at, image in enumerate(items)]
 
     def outputs(self, model: Any, windows: Sequence[Window]) -> Any:
         images = [window.content.open(MODEL_SIZE) for window in windows]

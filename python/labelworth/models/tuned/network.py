@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import threading
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,10 +14,8 @@ from labelworth.arrays import FloatArray
 from labelworth.errors import ModelError
 from labelworth.features.encoders.pytorch import runtime
 from labelworth.models.tuned.heads import HEADS, Calibration
-from labelworth.models.tuned.inputs import INPUTS
+from labelworth.models.tuned.inputs import INPUTS, batches_by_length
 from labelworth.tasks.base import Items, Task
-
-_BATCH = 32
 
 
 class TunedNetwork:
@@ -33,7 +32,7 @@ class TunedNetwork:
         self.inputs = INPUTS[task.item_type.holds](folder)
         self.head, self.device = HEADS[task.answer](task), device
         self.calibration, self._lock = Calibration(), threading.Lock()
-        names = self.head.names
+        names, self._width = self.head.names, len(self.head.names)
         config = self.inputs.config() | {
             "id2label": dict(enumerate(names)),
             "label2id": {name: at for at, name in enumerate(names)},
@@ -45,6 +44,7 @@ class TunedNetwork:
                 missing = {x for x in missing if x.startswith(f"{model.base_model_prefix}.")}
             runtime.check_complete(folder, missing)
             self.model = model.to(device)
+        self.inputs.trim(model)
 
     @classmethod
     def load(cls, folder: Path, task: Task, calibration: Calibration) -> Self:
@@ -80,17 +80,39 @@ class TunedNetwork:
         if layer.bias is not None:
             layer.bias.data.mul_(scale).add_(shift)
 
-    def outputs(self, items: Items) -> FloatArray:
-        """Shape (parts, outputs)."""
+    def remove_last_layer(self) -> None:
+        """From now on the outputs are that layer's inputs."""
         import torch
 
-        windows = sorted(self.inputs.windows(items), key=lambda window: window.length)
-        found = np.empty((sum(len(window.parts) for window in windows), len(self.head.names)))
-        with self._lock, torch.no_grad(), runtime.memory_errors(self.device):
-            for start in range(0, len(windows), _BATCH):
-                batch = windows[start : start + _BATCH]
+        last = self.last_layer
+        name = next(name for name, module in self.model.named_modules() if module is last)
+        self.model.set_submodule(name, torch.nn.Identity())
+        self._width = last.in_features
+
+    def trained_weights(self) -> dict[str, Any]:
+        """The weights that are not frozen, as arrays of float16."""
+        weights = self.model.named_parameters()
+        return {name: x.data.half().cpu().numpy() for name, x in weights if x.requires_grad}
+
+    def set_weights(self, weights: dict[str, Any]) -> None:
+        """Take the `trained_weights` of a network like this one."""
+        import torch
+
+        tensors = {name: torch.tensor(array) for name, array in weights.items()}
+        if self.model.load_state_dict(tensors, strict=False).unexpected_keys:
+            raise ModelError("the tuned weights do not fit their pretrained model; tune it again")
+
+    def outputs(self, items: Items, mixed_precision: bool = False) -> FloatArray:
+        """Shape (parts, outputs). Mixed precision is faster, and right to about two digits."""
+        import torch
+
+        windows = self.inputs.windows(items)
+        precision = runtime.mixed_precision(self.device) if mixed_precision else nullcontext()
+        found = np.empty((sum(len(window.parts) for window in windows), self._width))
+        with self._lock, torch.no_grad(), runtime.memory_errors(self.device), precision:
+            for batch in batches_by_length(windows):
                 parts = np.concatenate([window.parts for window in batch])
-                found[parts] = self.inputs.outputs(self.model, batch).cpu().numpy()
+                found[parts] = self.inputs.outputs(self.model, batch).float().cpu().numpy()
         if not np.isfinite(found).all():
             raise ModelError("the tuned model gives NaN, so its weights are damaged; tune it again")
         return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,6 +38,7 @@ from labelworth.project.screening import BATCH_COLUMNS, Screening
 from labelworth.project.shown_columns import shown_columns
 from labelworth.project.store.batches import Batch, BatchItem
 from labelworth.project.store.leases import batch_holder
+from labelworth.project.tuned_encoder import LabelCounts, TuningFolder
 from labelworth.tasks.image_refs import ImageError
 
 if TYPE_CHECKING:
@@ -77,6 +79,12 @@ class BatchAssigner(Service):
         left = self._ledger.left() + 1e-9 - sum(lease.price for lease in self.store.leases.live())
         left = max(0.0, left if budget is None else min(left, budget))
         learner, skipped = build_learner(self.config, annotator), self._assigner.skipped(annotator)
+        if TuningFolder(self.config.path, self.settings).is_due(LabelCounts.of(learner)):
+            warnings.warn(
+                f"the encoder is due to be tuned: run `labelworth encode {self.config.path}` while "
+                "the batch is out, and later batches will use it",
+                stacklevel=2,
+            )
         exact = not self.settings.is_noisy(annotator)
         waiting = self._sampler.open_draws(skipped) if exact else []
         bought = [each.item for each in waiting if each.bought][:count]

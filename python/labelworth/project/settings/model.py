@@ -109,6 +109,7 @@ class Settings(_Table):
     model: str | None = None
     embeddings: str | None = None
     encoder: str | None = None
+    tune_encoder: bool = False
     double: Share = 0.0
     audit: Share = 0.05
     audit_suggestions: bool = False
@@ -178,8 +179,20 @@ class Settings(_Table):
                     f"`reasons` for exclusion are for the goal find, not {self.goal!r}"
                 )
             check_names("reasons", self.reasons)
+        if self.tune_encoder and (reason := self._why_not_tuned()):
+            raise InputError(f"`tune_encoder` {reason}; remove it")
         self.make_task()
         return self
+
+    def _why_not_tuned(self) -> str:
+        goal, kind = goal_class(self.goal), self.task_type
+        if not kind.item_type.is_encoded_whole():
+            return "is for texts, images, tagging and spans"
+        if not (goal.delivers_model or goal.delivers_labels):
+            return f"is for the goals model and labels, not {self.goal}"
+        if self.embeddings in (None, "none") or str(self.embeddings).endswith(".npy"):
+            return 'needs a pretrained encoder, such as embeddings = "auto"'
+        return "" if self.model in (None, kind.default_model) else "needs the default model"
 
     @property
     def task_type(self) -> TaskType:
