@@ -43,7 +43,7 @@ def tune_if_due(config: ProjectConfig, progress: Callable[[str], object]) -> boo
     from filelock import FileLock
 
     folder = TuningFolder(config.path, config.settings)
-    folder.work.mkdir(parents=True, exist_ok=True)
+    folder.path.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.path / "lock"):
         learner = build_learner(config, embeddings=_NoEmbeddings(config))
         if not folder.is_due(LabelCounts.of(learner)):
