@@ -57,10 +57,10 @@ def test_labels_may_come_from_the_cost_table(run, save, tickets):
         assert project.utility.matrix[0, 0] == 5
 
 
-def test_the_cost_table_tells_the_label_from_the_text(run, save):
-    save("costs.csv", "true,1,2\n1,0,1\n2,5,0\n")
-    save("a.tsv", "Too late\t1\nFine\t2\nNo lid\t1\n")
-    assert "label: column2" in run("init p a.tsv --task text --costs costs.csv")
+def test_without_a_header_the_label_is_named_by_its_number(run, save):
+    save("a.tsv", "Too late\tbad\nFine\tgood\nNo lid\tbad\n")
+    assert "--label-column 1" in run("init p a.tsv --task text --labels good,bad", status=2)
+    assert "task text" in run("init p a.tsv --label-column 2")
 
 
 def test_untagged_text_is_offered_the_universal_tags(run, save):
@@ -130,7 +130,7 @@ def test_the_form_makes_the_project(run, save, monkeypatch):
     [
         ("a.conllu", TREEBANK, "tagging"),
         ("a.tsv", "Ana\tB-PER\nran\tO\n", "spans"),
-        ("a.tsv", "ham\tSee you at six\nspam\tWin it now\nham\tOk then\n", "text"),
+        ("a.tsv", "label\ttext\nham\tSee you at six\nspam\tWin it now\n", "text"),
         ("a.csv", "text,label\nToo slow,bad\nFine,good\n", "text"),
         ("a.csv", "age,town,job,label\n31,Oslo,cook,a\n45,Lyon,nurse,b\n", "table"),
     ],

@@ -49,22 +49,29 @@ def test_invalid_cases_are_read_correctly_or_refused_with_a_line(real_data, fold
 
 
 @pytest.mark.parametrize(
-    ("name", "task", "label_column", "items", "labels", "counted"),
+    ("name", "task", "options", "items", "labels", "counted"),
     [
-        ("banking77/train.csv", "text", None, 10_003, 77, 10_003),
-        ("sms_spam/SMSSpamCollection", "text", None, 5574, 2, 5574),
-        ("screening_bannach_brown/Bannach-Brown_2019.csv", "text", None, 1993, 2, 1993),
-        ("german_credit/german.data", "table", "last", 1000, 2, 1000),
-        ("satimage/sat.tst", "table", "last", 2000, 6, 2000),
-        ("uner_english_ewt/en_ewt-ud-test.iob2", "spans", None, 2077, 3, 1088),
-        ("wnut17/wnut17train.conll", "spans", None, 3394, 6, 1975),
-        ("wnut17/emerging.test.annotated", "spans", None, 1287, 6, 1079),
+        ("banking77/train.csv", "text", {}, 10_003, 77, 10_003),
+        (
+            "sms_spam/SMSSpamCollection",
+            "text",
+            {"label_column": "1", "quotes": "text"},
+            5574,
+            2,
+            5574,
+        ),
+        ("screening_bannach_brown/Bannach-Brown_2019.csv", "text", {}, 1993, 2, 1993),
+        ("german_credit/german.data", "table", {"label_column": "last"}, 1000, 2, 1000),
+        ("satimage/sat.tst", "table", {"label_column": "last"}, 2000, 6, 2000),
+        ("uner_english_ewt/en_ewt-ud-test.iob2", "spans", {}, 2077, 3, 1088),
+        ("wnut17/wnut17train.conll", "spans", {}, 3394, 6, 1975),
+        ("wnut17/emerging.test.annotated", "spans", {}, 1287, 6, 1079),
     ],
 )
 def test_public_data_has_its_published_counts(
-    real_data, name, task, label_column, items, labels, counted
+    real_data, name, task, options, items, labels, counted
 ):
-    data = load(real_data / name, task, ReadOptions(label_column=label_column))
+    data = load(real_data / name, task, ReadOptions(**options))
     assert (len(data.items), len(data.labels), data.report.labels.total()) == (
         items,
         labels,

@@ -18,7 +18,13 @@ from tests.formats.samples import table_text, workbook
 
 SCREEN = ReadOptions(["include", "exclude"])
 OWLS = Reference(
-    "Owls at dusk", "They hunt voles.", ("Ito, K", "Ray, B"), 2019, "Birds", "10.1000/ab1", "314"
+    "Owls at dusk",
+    "They hunt voles.",
+    ("Ito, K", "Ray, B"),
+    2019,
+    "Birds",
+    "10.1000/ab1",
+    "3141592",
 )
 CELLS = [
     "Owls at dusk",
@@ -27,7 +33,7 @@ CELLS = [
     "2019",
     "Birds",
     "10.1000/AB1",
-    "314",
+    "3141592",
 ]
 
 
@@ -38,20 +44,26 @@ def table(names, *more, delimiter=","):
 EXPORTS = {
     "pubmed.txt": (
         "PubMed",
-        "\nPMID- 314\nOWN - NLM\nDP  - 2019 Mar\nTI  - Owls at\n      dusk\nLID - S1 [pii]\n"
+        "\nPMID- 3141592\nOWN - NLM\nDP  - 2019 Mar\nTI  - Owls at\n      dusk\nLID - S1 [pii]\n"
         "LID - 10.1000/AB1 [doi]\nAB  - They hunt\n      voles.\nFAU - Ito, K\nAU  - Ito K\n"
         "FAU - Ray, B\nJT  - Birds\n",
     ),
     "ovid.ris": (
         "Ovid MEDLINE(R)",
-        "1.\nTY  - JOUR\nDB  - Ovid MEDLINE(R)\nID  - 314\nT1  - Owls at dusk\nA1  - Ito, K\n"
+        "1.\nTY  - JOUR\nDB  - Ovid MEDLINE(R)\nID  - 3141592\nT1  - Owls at dusk\nA1  - Ito, K\n"
         "A1  - Ray, B\nY1  - 2019//\nN2  - They hunt voles.\nJF  - Birds\n"
         "DO  - https://dx.doi.org/10.1000/AB1\nER  -\nNL  - Birds\n\nLink to the Ovid Full Text\n",
+    ),
+    "records.ris": (
+        "Embase",
+        "TY  - JOUR\nY1  - 2019\nJF  - Birds\nU2  - L77\nC5  - 3141592\nDB  - Embase\n"
+        "DB  - Medline\nDO  - 10.1000/AB1\nA1  - Ito, K\nA1  - Ray, B\nT1  - Owls at dusk\n"
+        "N2  - They hunt voles.\nER  - \n",
     ),
     "savedrecs.ris": (
         "Web of Science",
         "\ufeffFN Clarivate Analytics Web of Science\nVR 1.0\nPT J\nAU Ito, K\n   Ray, B\n"
-        "TI Owls at\n   dusk\nSO Birds\nAB They hunt voles.\nPY 2019\nDI 10.1000/AB1\nPM 314\n"
+        "TI Owls at\n   dusk\nSO Birds\nAB They hunt voles.\nPY 2019\nDI 10.1000/AB1\nPM 3141592\n"
         "ER\n\nEF",
     ),
     "savedrecs.txt": ("Web of Science", table("TI,AB,AU,PY,SO,DI,PM,UT", "W:1", delimiter="\t")),
@@ -91,7 +103,7 @@ EXPORTS = {
                 "title": "Owls at dusk",
                 "doi": "https://doi.org/10.1000/ab1",
                 "publication_year": 2019,
-                "ids": {"pmid": "https://pubmed.ncbi.nlm.nih.gov/314"},
+                "ids": {"pmid": "https://pubmed.ncbi.nlm.nih.gov/3141592"},
                 "primary_location": {"source": {"display_name": "Birds"}},
                 "authorships": [{"author": {"display_name": name}} for name in OWLS.authors],
                 "abstract_inverted_index": {"voles.": [2], "They": [0], "hunt": [1]},
@@ -127,8 +139,26 @@ def test_other_texts_are_no_references(save):
 
 
 def test_an_accession_number_of_embase_is_no_pubmed_id(save):
-    save("a.ris", "TY  - JOUR\nTI  - Owls\nDB  - Embase\nID  - 314\nAN  - 314\nER  - \n")
+    save("a.ris", "TY  - JOUR\nTI  - Owls\nDB  - Embase\nID  - 3141592\nAN  - 3141592\nER  - \n")
     assert described(load("a.ris", "text"))[0].pmid == ""
+
+
+def test_a_librarys_record_number_is_no_pubmed_id(save):
+    save("a.ris", "TY  - JOUR\nTI  - Owls\nDB  - MEDLINE\nID  - 12\nER  - \n")
+    assert described(load("a.ris", "text"))[0].pmid == ""
+
+
+def test_web_of_science_does_not_quote_its_cells(save):
+    save("savedrecs.txt", 'PT\tAU\tTI\tAB\nJ\tIto, K\t"Wise" owls\t"They hunt\t\n')
+    assert load("savedrecs.txt", "text").items == ['"Wise" owls\n\n"They hunt']
+
+
+def test_abstrackrs_screeners_count_where_there_is_no_consensus(save):
+    header = "(internal) id,abstract,title,consensus,kim,lou,general notes (kim)\n"
+    rows = "1,a,Owls,o,-1,o,1\n2,b,Bats,x,1,-1,\n3,c,Ants,1,1,-1,\n4,d,Bees\n"
+    data = load(save("labels_7.csv", header + rows), "text", SCREEN)
+    assert data.truth == ["exclude", None, "include", None]
+    assert [record.disputed for record in data.records] == [False, True, False, False]
 
 
 RAYYAN = [

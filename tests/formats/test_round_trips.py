@@ -213,7 +213,8 @@ def test_tables_saved_by_the_csv_module(save, rows, delimiter, encoding, title, 
     content = (title + table_text([("id", "text", "label"), *numbered], delimiter, "\r\n")).encode(
         encoding
     )
-    data = load(save("a.csv", gzip.compress(content) if packed else content), "text")
+    options = ReadOptions(quotes="cells" if delimiter == "\t" else None)
+    data = load(save("a.csv", gzip.compress(content) if packed else content), "text", options)
     assert [(r.id, r.text, r.label or "") for r in data.records] == numbered
 
 

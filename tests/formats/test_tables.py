@@ -78,25 +78,38 @@ def test_a_space_after_every_comma_is_not_text(save):
 @pytest.mark.parametrize("title", ["", "Messages\n\n"])
 def test_stray_quotes_in_a_tsv_swallow_no_rows(save, texts, title):
     rows = zip(["ham", "spam", "ham"], texts, strict=True)
-    data = load(save("a.tsv", title + "".join(f"{a}\t{b}\n" for a, b in rows)), "text")
+    save("a.tsv", f"{title}label\ttext\n" + "".join(f"{a}\t{b}\n" for a, b in rows))
+    with pytest.raises(InputError, match="--quotes text"):
+        load("a.tsv", "text")
+    data = load("a.tsv", "text", ReadOptions(quotes="text"))
     assert (data.items, data.truth) == (texts, ["ham", "spam", "ham"])
 
 
-def test_a_title_above_tabs_may_be_a_usual_column_name(save):
-    data = load(
-        save("a.tsv", "Review\n\ngood\tAll is well.\nbad\tToo slow.\ngood\tFine.\n"), "text"
-    )
-    assert (data.items[0], data.truth) == ("All is well.", ["good", "bad", "good"])
+@pytest.mark.parametrize("first", ["Review", "Where is my parcel?\t"])
+def test_a_lone_cell_above_rows_without_a_header_may_be_a_title(save, first):
+    save("a.tsv", f"{first}\nIt came broken.\tbad\nAll is well.\tgood\nToo slow.\tbad\n")
+    with pytest.raises(InputError, match="--first-row 1 or --first-row 2"):
+        load("a.tsv", "text", ReadOptions(label_column="2"))
+    for line, truth in ((1, [None, "bad", "good", "bad"]), (2, ["bad", "good", "bad"])):
+        assert load("a.tsv", "text", ReadOptions(label_column="2", first_row=line)).truth == truth
 
 
-def test_a_first_item_without_a_label_is_no_title(save):
-    content = "Where is my parcel?\t\nIt came broken.\tbad\nAll is well.\tgood\nToo slow.\tbad\n"
-    assert load(save("a.tsv", content), "text").truth == [None, "bad", "good", "bad"]
+@pytest.mark.parametrize("units", ["kg,cm,", "-,-,", "[kg],,class"])
+def test_a_row_of_units_is_no_item(save, units):
+    save("a.csv", f"mass,height,label\n{units}\n3,50,cat\n30,70,dog\n")
+    with pytest.raises(InputError, match=r"line 2.*units.*--first-row 3"):
+        load("a.csv", "table")
+    assert load("a.csv", "table", ReadOptions(first_row=3)).items[0] == {"mass": 3, "height": 50}
+    assert len(load("a.csv", "table", ReadOptions(first_row=2)).items) == 3
+
+
+def test_a_first_row_with_missing_values_is_an_item(save):
+    assert load(save("a.csv", "x,y,label\nNA,?,a\n1,2,b\n"), "table").truth == ["a", "b"]
 
 
 def test_one_column_keeps_its_commas(save):
-    data = load(save("a.csv", 'text\nYes, now\nNo, later\n"Two\nlines"\n'), "text")
-    assert data.items == ["Yes, now", "No, later", "Two\nlines"]
+    data = load(save("a.csv", 'text\nYes, now\nNo,\n"Two\nlines"\n'), "text")
+    assert data.items == ["Yes, now", "No,", "Two\nlines"]
 
 
 def test_title_and_abstract_are_joined(save):
@@ -133,11 +146,11 @@ def test_title_and_abstract_are_joined(save):
             ['"Hi" he said'],
         ),
         (
-            "text\nДобрый вечер\n".encode("cp1251"),
+            "0,1,2\n5,1,7\n",
             "text",
-            "line 2.*--encoding",
-            ReadOptions(encoding="cp1251"),
-            ["Добрый вечер"],
+            "line 1.*--header-row 1",
+            ReadOptions(header_row=1, text_columns=["2"]),
+            ["7"],
         ),
     ],
 )
@@ -262,17 +275,9 @@ def test_a_stray_zero_byte_does_not_make_utf16(save):
     assert load(save("a.txt", "\n".join([*lines, ""]).encode("utf-16-le")), "text").items == lines
 
 
-def test_a_header_that_only_numbers_the_columns(save):
-    data = load(
-        save("a.csv", "0,1,2,3\n1.5,2,3,0\n4,5,6,1\n"), "table", ReadOptions(label_column="3")
-    )
-    assert (data.items[0], data.truth) == ({"0": 1.5, "1": 2.0, "2": 3.0}, ["0", "1"])
-
-
 def test_a_given_label_in_the_first_row_shows_that_it_is_an_item(save):
-    data = load(
-        save("a.csv", "good film,pos\nbad film,neg\n"), "text", ReadOptions(labels=["pos", "neg"])
-    )
+    options = ReadOptions(labels=["pos", "neg"], label_column="2")
+    data = load(save("a.csv", "good film,pos\nbad film,neg\n"), "text", options)
     assert data.truth == ["pos", "neg"]
 
 
@@ -280,13 +285,14 @@ def test_a_given_label_in_the_first_row_shows_that_it_is_an_item(save):
     ("text", "encoding", "shown"),
     [
         ("Café – très cher", "cp1252", "Café – très cher"),
+        ("Добрый вечер", "cp1251", "Добрый вечер"),
         ("mały żółw był", "cp1250", "ma³y ¿ó³w by³"),
         ("café", "mac_roman", "cafŽ"),
     ],
 )
 def test_a_guessed_encoding_is_shown_with_a_sample(save, text, encoding, shown):
     [note] = load(save("a.csv", f"text\nplain\n{text}\n".encode(encoding)), "text").report.notes
-    assert f"Windows-1252, as in {shown!r}" in note
+    assert f"as in {shown!r}" in note
     assert "--encoding" in note
     assert load("a.csv", "text", ReadOptions(encoding=encoding)).items == ["plain", text]
 

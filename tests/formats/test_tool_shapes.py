@@ -138,7 +138,8 @@ def test_chapters_and_books_have_titles(save):
     ],
 )
 def test_a_table_of_fasttexts_labels_is_a_table(save, name, content):
-    assert load(save(name, content), "text").items == ["Lid broke", "Too late"]
+    data = load(save(name, content), "text", ReadOptions(label_column="1"))
+    assert data.items == ["Lid broke", "Too late"]
 
 
 def test_each_task_takes_its_own_column_of_tags(save):

@@ -139,6 +139,7 @@ def add_reading(
         const=0,
         help="the first row is an item",
     )
+    add("--first-row", type=int, metavar="N", help="the line of the first item, below any units")
     add(
         "--quotes",
         choices=("cells", "text"),

@@ -31,7 +31,7 @@ _NAMES = {
         *("secondary title", "source title", "so", "primary location.source.display name"),
     ),
     "doi": ("doi", "di"),
-    "pmid": ("pmid", "pubmed id", "pubmedid", "pm", "ids.pmid"),
+    "pmid": ("pmid", "pubmed id", "pubmedid", "pm", "ids.pmid", "medline pmid"),
     "database": ("database", "name of database", "longdbname"),
     "notes": ("notes", "note", "asreview note"),
 }
@@ -162,11 +162,22 @@ def screening(
         decisions = {"": "include" if listed[1] in ("select", "included") else "exclude"}
     elif reasons and not decisions:
         decisions = {"": "exclude"}
-    elif (agreed := label_key(str(row.get("consensus")))) and not decisions:
-        decision = meaning({"-1": "exclude", "0": "maybe"}.get(agreed, agreed))
-        decisions = {"": decision} if decision else {}
+    elif "consensus" in row and not decisions:
+        decisions = _abstrackr_decisions(row)
     reasons += rayyan.get("RAYYAN-EXCLUSION-REASONS", "").split(",")
     return decisions, _filled(notes), _filled(reasons)
+
+
+def _abstrackr_decisions(row: Mapping[str, Any]) -> dict[str, Decision]:
+    """The consensus. One screener makes none, so without it, the screeners' columns after it."""
+    after = list(row)[list(row).index("consensus") :]
+    found: dict[str, Decision] = {}
+    for column in after if "(internal) id" in row else after[:1]:
+        key = label_key(str(row[column]))
+        decision = meaning({"-1": "exclude", "0": "maybe"}.get(key, key))
+        if decision and " notes (" not in column:
+            found[column] = decision
+    return {"": found["consensus"]} if "consensus" in found else found
 
 
 def _filled(texts: Iterable[str]) -> tuple[str, ...]:

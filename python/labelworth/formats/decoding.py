@@ -18,12 +18,10 @@ from labelworth.formats.files import plain_suffix
 
 _SAMPLE_CHARACTERS = 2_000_000
 _ENCODINGS = (
-    *("utf-8", "utf-16", "utf-32", "cp1252"),
-    *("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"),
+    *("ascii", "utf-8", "utf-16", "utf-32", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"),
+    *("cp1252", "cp1251", "cp1255", "cp1256", "cp932", "cp949", "gb18030"),
 )
-"""What is read without `--encoding`."""
-_OTHER_SCRIPTS = ("cp1251", "cp1255", "cp1256", "cp932", "cp949", "gb18030")
-"""Detected only so that they are not taken for Windows-1252. These need `--encoding`."""
+"""Those that are detected: one code page for each script, since two of one are often confused."""
 
 
 def line_error(name: str, line: int, cause: str) -> InputError:
@@ -128,48 +126,34 @@ class InputFile:
 
     @cached_property
     def encoding(self) -> str:
-        """An encoding in which the whole file is valid."""
-        import chardet
+        """The encoding that was stated, or else chardet's. The whole file is valid in it."""
+        from chardet import detect
 
         data = self.data()
-        name = self._stated
-        if not name:
-            detected = chardet.detect(
-                data,
-                max_bytes=len(data) + 1,
-                include_encodings=("ascii", *_ENCODINGS, *_OTHER_SCRIPTS),
-                compat_names=False,
-            )["encoding"]
-            name = detected if detected in _ENCODINGS else "utf-8"
+        name = self._stated or detect(
+            data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False
+        ).get("encoding")
+        name = name or "utf-8"  # To chardet, a text with control characters is binary.
         try:
             io.TextIOWrapper(io.BytesIO(data), name).read()
         except UnicodeError as error:
             raise self.error_at(
                 data.count(b"\n", 0, getattr(error, "start", 0)) + 1,
-                f"this is not valid {self._stated or 'UTF-8, UTF-16 or Windows-1252'}; save the "
-                "file as UTF-8, or name its encoding, as in --encoding cp1251",
+                f"this is not valid {name}; save the file as UTF-8, or name its encoding, as in "
+                "--encoding cp1250",
             ) from None
         except (LookupError, ValueError):
-            raise InputError(
-                f"--encoding {name!r} is unknown; try utf-8, utf-16, cp1252 or cp1251"
-            ) from None
+            raise InputError(f"--encoding {name!r} is unknown; try utf-8 or cp1252") from None
         return name
 
     @property
-    def unusual_encoding(self) -> str | None:
-        """Once the text has been read: the name of its encoding, unless that is UTF-8."""
-        name = vars(self).get("encoding", "utf-8").upper().replace("_", "-")
-        return None if name == "UTF-8" else name.replace("CP1252", "Windows-1252")
-
-    @property
     def encoding_note(self) -> str | None:
-        """Once the text has been read: a sample of it, if its encoding was a guess."""
-        if self._stated or not self.unusual_encoding:
+        """Once the text has been read: a sample of it, if a code page was detected."""
+        if self._stated or vars(self).get("encoding", "ascii").startswith(("ascii", "utf")):
             return None
-        text = self.text()
-        at = found.start() if (found := re.search("[^\0-\x7f]", text)) else 0
-        sample = "".join(text[max(text.rfind("\n", 0, at) + 1, at - 30) : at + 50].splitlines()[:1])
-        return f"read as {self.unusual_encoding}, as in {sample!r}; if wrong, give --encoding"
+        line = next((line for line in self.lines() if not line.isascii()), "")
+        sample = re.findall(r".{0,30}?[^\0-\x7f][^\r\n]{0,50}|$", line)[0]
+        return f"read as {self.encoding}, as in {sample!r}; if wrong, give --encoding"
 
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:

@@ -40,6 +40,8 @@ class ReadOptions:
     delimiter: str | None = None
     header_row: int | None = None
     """The line of the header, or 0 if there is none."""
+    first_row: int | None = None
+    """The line of a table's first item, below any titles or units."""
     quotes: str | None = None
     """`cells` if quotation marks enclose cells, `text` if they are ordinary characters."""
     decimal: str | None = None
@@ -63,8 +65,6 @@ class ReadOptions:
     """Leave in place the apostrophes that guard formulas in our own CSV files."""
     numbered_tags: Sequence[str] = ()
     """For spans, the tags that a file gives by their positions in this list."""
-    likely_labels: Sequence[str] = ()
-    """Helps to find the label column of a file with no header, where `labels` is not given."""
     ignore_labels: bool = False
     predictions: bool = False
     """Take another tool's predictions where it has no annotation."""

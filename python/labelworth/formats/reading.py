@@ -189,7 +189,6 @@ class Reading:
                 _check_columns(parsed[0], self._options)
             if of_images:
                 parsed = images.with_listed_images(parsed, file.path, self._options, report)
-            report.description += filter(None, [file.unusual_encoding])
             report.notes[:0] = filter(None, [file.encoding_note])
             yield report, parsed
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -28,7 +29,7 @@ _ABOUT_RESPONSES = (
     *("ExternalReference", "LocationLatitude", "LocationLongitude", "DistributionChannel"),
     "UserLanguage",
 )
-_NOT_REAL = ("survey preview", "survey test", "spam", "1", "2", "8", "9", "12", "17")
+_NOT_REAL = re.compile(r"preview|test|spam|^(?:1|2|8|9|12|17|40)$")
 """Values of `Status`, as words or codes."""
 
 
@@ -40,10 +41,10 @@ def _is_heading(row: Object) -> bool:
 
 def _responses(table: NamedRows, counts: Counter[str]) -> Iterator[tuple[int, Object]]:
     for line, row in table.rows(counts):
-        status = cell(row, "Status").lower()
+        status, channel = (cell(row, name).lower() for name in ("Status", "DistributionChannel"))
         if _is_heading(row):
             continue
-        if status in _NOT_REAL or cell(row, "DistributionChannel").lower() in ("preview", "test"):
+        if _NOT_REAL.search(status) or channel in ("preview", "test"):
             counts["previews, tests and spam left out"] += 1
         else:
             yield line, row

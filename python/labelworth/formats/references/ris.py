@@ -44,7 +44,7 @@ _COLUMNS = {
     "database": ["DB"],
     "notes": ["N1"],
 }
-_TAGS = [*(tag for tags in _COLUMNS.values() for tag in tags), "KW", "AN", "C2", "DP", "U2"]
+_TAGS = [*(tag for tags in _COLUMNS.values() for tag in tags), "KW", "AN", "C2", "C5", "DP", "U2"]
 
 
 def _references(file: InputFile) -> Iterator[tuple[int, list[str]]]:
@@ -81,8 +81,11 @@ def _references(file: InputFile) -> Iterator[tuple[int, list[str]]]:
 def _pubmed_id(entry: Entry) -> str | None:
     """RIS has no tag for it. An accession number is one only in PubMed or MEDLINE."""
     origin = " ".join([*entry.get("DB", ()), *entry.get("DP", ())])
-    numbers = [*entry.get("AN", ()), *entry.get("ID", ())]
-    if not re.search(r"(?i)medline|pubmed(?! central)|\bnlm\b", origin):
+    # Ovid's `ID` is that number, but a reference manager's only counts its library's records.
+    numbers = [*entry.get("AN", ()), *(own for own in entry.get("ID", ()) if len(own) > 5)]
+    if origin.startswith("Embase"):
+        numbers = entry.get("C5", [])
+    elif not re.search(r"(?i)medline|pubmed(?! central)|\bnlm\b", origin):
         numbers = entry.get("C2", []) if "Scopus" in origin else []
     named = " ".join(line for tag in ("AN", "U2", "C2", "N1") for line in entry.get(tag, ()))
     found = re.findall(r"(?i)\b(?:PMID|PubMed ID):? *(?:NLM)?(\d{1,9})\b", named)
@@ -112,7 +115,8 @@ def read(file: InputFile, task: TaskType, options: ReadOptions, report: FileRepo
             entry["N1"] = [
                 note for note in entry.get("N1", ()) if not _DECISION.match(f"N1  - {note}")
             ]
-            row = columns_of(entry, _COLUMNS)
+            # Embase also lists the other databases that have the record.
+            row = columns_of(entry | {"DB": entry.get("DB", [])[:1]}, _COLUMNS)
             if pmid := _pubmed_id(entry):
                 row["pmid"] = pmid
             yield InputRow(line, row, answers, [x for x in lines if not _DECISION.match(x)])

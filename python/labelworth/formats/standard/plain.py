@@ -142,7 +142,7 @@ def read_folder(
                 record.label = parts[0] if by_folder else None
                 yield line, record
             if note := file.encoding_note:
-                report.counts[f"files read as {file.unusual_encoding} (see --encoding)"] += 1
+                report.counts[f"files read as {file.encoding} (see --encoding)"] += 1
                 report.notes += [f"{path.name} was {note}"] * (len(report.notes) < 3)
             if not number:
                 report.counts["empty files left out"] += 1

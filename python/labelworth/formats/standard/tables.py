@@ -19,7 +19,7 @@ from labelworth.formats.notation import notation_of
 from labelworth.formats.options import FileReport, Parsed, ReadOptions
 from labelworth.formats.standard import plain
 from labelworth.formats.tabular.columns import name_test
-from labelworth.formats.tabular.delimited import ONE_COLUMN, detect_delimiter
+from labelworth.formats.tabular.delimited import count_names
 from labelworth.formats.tabular.extra_columns import TableLayout, given_columns, unused_name
 from labelworth.formats.tabular.grid import is_workbook, open_grid
 from labelworth.formats.tabular.layout import NamedRows
@@ -42,19 +42,14 @@ def _resembles(file: InputFile, task: TaskType, options: ReadOptions) -> bool:
     stated = options.delimiter or options.text_columns or options.header_row
     if stated or not plain.FORMAT.suits(task):
         return True
-    lines, is_name = file.first_lines(), name_test(options)
-    delimiter = detect_delimiter(lines, is_name, "\t;,|")
-    if delimiter == ONE_COLUMN or options.split:
+    lines = [line for line in file.first_lines() if line.strip() and line[0] != "#"]
+    if options.split or not lines:
         return False
-    body = [line for line in lines if line.strip() and line[0] != "#"]
-    cells = [[cell.strip('" \r\n') for cell in line.split(delimiter)] for line in body]
-    if delimiter == "\t":
-        named = any(sum(map(is_name, row)) > 1 for row in cells[:5])
-        return named or sum(bool(row[0]) for row in cells) * 2 > len(cells)
-    # Prose has commas too, so it takes two usual names, or one in a tight first row.
-    tight = bool(body) and f"{delimiter} " not in body[0] and any(map(is_name, cells[0]))
-    headed = tight or any(sum(map(is_name, row)) > 1 for row in cells[:5])
-    return headed or options.label_column not in (None, "none")
+    # Prose has commas too, so it takes two usual names, or one in a first row without gaps.
+    names = [count_names(line, name_test(options)) for line in lines[:5]]
+    named = max(names) > 1 or (names[0] and re.search(r"[\t;,|]\S", lines[0]))
+    tabs = 2 * sum("\t" in line.lstrip() for line in lines) > len(lines)
+    return bool(named or tabs) or options.label_column not in (None, "none")
 
 
 Save = Callable[[Destination, Sequence[str], Iterable[Sequence[Any]]], int]

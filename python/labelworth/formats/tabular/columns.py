@@ -184,7 +184,7 @@ def _guess_images(name: str, free: list[str], taken: str | None, values: Values)
     """The column of paths. It may be the one `taken` as the id."""
     columns = [*free, *filter(None, [taken])]
     paths = [c for c in columns if 2 * sum(map(is_image_name, values(c))) > len(values(c))]
-    if found := usual_name(paths or free, _IMAGE) or next(iter(paths), None):
+    if found := usual_name(paths or free, _IMAGE) or _only(name, paths, "image", "--text-column"):
         return [found]
     raise UnclearTextError(
         f"{name}: no column holds the paths of images; name it with --text-column, or give a "
@@ -210,18 +210,6 @@ def _named_label(
         return exact if fits(exact) else usual_name(begun, ["label text", "label name"]) or exact
     filled = [column for column in usual if values(column)] or usual[:1]
     return _only(name, filled or begun, "label", "--label-column, or give it `none`")
-
-
-def _label_beside_text(columns: Sequence[str], values: Values, allowed: set[str]) -> str | None:
-    """The label's column in the one format without names: a label and a text on each line."""
-
-    def is_label(cells: list[str]) -> bool:
-        if allowed:
-            return bool(cells) and set(map(label_key, cells)) <= allowed | MISSING
-        return len(set(cells)) < len(cells) and all(re.fullmatch(r"[^\d\s]+", c) for c in cells)
-
-    found = [column for column in columns if len(columns) == 2 and is_label(values(column))]
-    return found[0] if len(found) == 1 else None
 
 
 def choose_roles(
@@ -352,11 +340,7 @@ def choose_roles(
         allowed = set(map(label_key, options.labels))
         names = LABEL_NAMES[task.item_type.holds]
         roles.label = _named_label(name, names, candidates, values, allowed)
-    elif guess_label and not table:
-        allowed = set(map(label_key, options.labels or options.likely_labels))
-        found = _label_beside_text(columns, values, allowed)
-        roles.label = found if found in free() else None
-    elif guess_label and options.field_kinds is None and len(columns) > 1:
+    elif guess_label and table and options.field_kinds is None and len(columns) > 1:
         raise InputError(
             f"{name} has no header, so it is not clear which column holds the label; give "
             "--label-column its number from 1, `last` or `none`"
@@ -376,7 +360,7 @@ def choose_roles(
     elif not roles.text and not named and len(free()) > 1:
         error = UnclearTextError(
             f"{name} has no header, so it is not clear which columns hold the text and the label; "
-            "give --text-column and any --label-column their numbers, counting from 1"
+            "give their numbers, as in --text-column 2 --label-column 1"
         )
         error.prose = bool(prose_columns(free(), sample))
         raise error

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -19,7 +19,7 @@ from labelworth.formats.isolation import DamagedFileError, read_isolated
 from labelworth.formats.labels import TOTALS, fold
 from labelworth.formats.options import SOURCE_COLUMN, FileReport, ReadOptions, counted
 from labelworth.formats.tabular.columns import name_test
-from labelworth.formats.tabular.delimited import Row, find_dialect, split_rows
+from labelworth.formats.tabular.delimited import DELIMITERS, Row, find_delimiter, split_rows
 
 
 def is_workbook(file: InputFile) -> bool:
@@ -57,7 +57,7 @@ class Grid:
     delimiter: str
     all_rows: Callable[[], Iterator[Row]]
     after: int = 0
-    """The last line of the header or of the titles."""
+    """The last line above the items."""
     guarded: bool = False
     """Whether we wrote the file, with apostrophes before formulas."""
 
@@ -106,18 +106,12 @@ def raw_rows(
     report: FileReport,
     is_name: Callable[[str], bool],
     spaces: bool,
-    ours: bool = False,
 ) -> tuple[Callable[[], Iterator[Row]], str]:
     """A function that yields the rows that are not empty, titles included; and the delimiter."""
     if is_workbook(file):
         return sheet_rows(file, options.sheet, report).__iter__, ""
-    dialect = find_dialect(file, options, is_name, spaces=spaces, ours=ours)
-    report.description.append(dialect.describe())
-    return partial(split_rows, file, dialect), dialect.delimiter
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
+    delimiter = find_delimiter(file, options, is_name, spaces)
+    return partial(split_rows, file, delimiter, options.quotes), delimiter
 
 
 def _width(cells: list[str]) -> int:
@@ -125,78 +119,57 @@ def _width(cells: list[str]) -> int:
     return next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
 
 
-def _is_header(cells: list[str], below: list[list[str]]) -> bool | None:
-    """Whether a row names the columns under it, or `None` if nothing tells."""
-    named = [cell.strip() for cell in cells if cell.strip()]
-    # A data frame without names numbers its columns from 0, and may name only its label.
-    if len(named) > 3 and named[:-1] == [str(at) for at in range(len(named) - 1)]:
-        if not is_number(named[-1]):
-            return not any(named[-1] in row for row in below)
-        if named[-1] == str(len(named) - 1):
-            return True
-    item = False
-    for at, cell in enumerate(cells[:200]):
-        column = [row[at].strip() for row in below[:300] if at < len(row)]
-        column = [value for value in column if value.lower() not in MISSING]
-        if cell.strip().lower() in MISSING or not column:
-            continue
-        if not is_number(cell) and all(map(is_number, column[:50])):
-            return True
-        sentence = len(named) == 1 and len(cell.split()) > 3
-        item |= is_number(cell) or sentence or fold(cell) in map(fold, column)
-    return False if item else None
+def heads_numbers(cells: list[str], below: list[list[str]]) -> list[str]:
+    """The filled cells of a row that stand above columns of numbers."""
+
+    def numeric(at: int) -> bool:
+        column = ("".join(row[at : at + 1]).strip().lower() for row in below[:50])
+        values = [value for value in column if value not in MISSING]
+        return bool(values) and all(map(is_number, values))
+
+    return [cell.strip() for at, cell in enumerate(cells[:200]) if cell.strip() and numeric(at)]
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a number nor a mark for none."""
+    return cell.lower() not in MISSING and not is_number(cell)
 
 
 def _find_header(
-    name: str, rows: list[Row], is_name: Callable[[str], bool], labels: set[str]
+    name: str, rows: list[Row], is_name: Callable[[str], bool], options: ReadOptions
 ) -> Row | None:
-    """The row with known column names, or else the first full row unless it is an item."""
-    cells = [row for _, row in rows]
-    typical = Counter(map(_filled, cells)).most_common(1)[0][0]
-    usual_width = Counter(map(_width, cells)).most_common(1)[0][0]
-    full = [
-        at
-        for at, row in enumerate(cells[:_MOST_TITLE_ROWS])
-        if len(row) >= usual_width and _filled(row) >= min(2, typical) and row[0][:4] != "sep="
-    ]
-    for at, row in enumerate(cells[:_MOST_TITLE_ROWS]):
-        fullest = all(_filled(above) < _filled(row) for above in cells[:at])
-        if sum(map(is_name, row)) > 1 and (fullest or at in full[:4]):
-            return rows[at]
-    full = [at for at in full if at == 0 or _width(cells[at]) >= usual_width]
-    for at in full[: 4 if usual_width == 1 else 1]:
-        # A known name that recurs in its column is a value, such as the class `question`.
-        others = {pair for row in cells[at + 1 :] if row != cells[at] for pair in enumerate(row)}
-        if any(is_name(pair[1]) and pair not in others for pair in enumerate(cells[at])):
-            return rows[at]
-    full = [at for at in full if _width(cells[at]) >= usual_width]
-    at = full[0] if full else 0
-    verdict = _is_header(cells[at], cells[at + 1 :])
-    if verdict is None and not labels & set(map(fold, cells[at])):
-        line = rows[at][0]
+    """The row with known names, or a first row with words above numbers.
+
+    A first row is an item if it holds only numbers, a label, or a value that recurs in its column.
+    """
+
+    def recurs(cells: list[str], at: int) -> bool:
+        column = (fold(row[at]) for _, row in rows if at < len(row) and row != cells)
+        return fold(cells[at]) != "" and fold(cells[at]) in column
+
+    def names(row: Row) -> int:
+        known = sum(is_name(cell) and not recurs(row[1], at) for at, cell in enumerate(row[1]))
+        return min(known, 2) if known > 1 or row in full else 0
+
+    width = Counter(_width(cells) for _, cells in rows).most_common(1)[0][0]
+    full = list(islice((row for row in rows if _width(row[1]) >= width), 4))
+    top = [row for row in rows[:_MOST_TITLE_ROWS] if row[0] <= full[-1][0]]
+    if names(header := max(top, key=names)):
+        return header
+    line, cells = full[0]
+    is_header = any(map(is_word, heads_numbers(cells, [row for at, row in rows if at > line])))
+    is_item = not any(map(is_word, cells))
+    is_item |= any(recurs(cells, at) for at in range(min(len(cells), 200)))
+    is_item |= not set(map(fold, options.labels)).isdisjoint(map(fold, cells))
+    is_item &= not {"0", "1", "2"} <= set(cells[:4])  # A data frame without names numbers them.
+    if is_header == is_item:
         raise line_error(
             name,
             line,
-            f"{listing(cells[at], 5):.200} may be a header or an item; say which with "
-            f"--header-row {line} or --no-header",
+            f"{listing(cells, 5):.200} may be a header or an item; say which with --header-row "
+            f"{line} or --no-header, and check --delimiter",
         )
-    return rows[at] if verdict else None
-
-
-def _last_title(rows: list[Row], width: int) -> int:
-    """The last line of any titles above a table that has no header, or 0."""
-    top = rows[:_MOST_TITLE_ROWS]
-    first = next((at for at, (_, cells) in enumerate(top) if _filled(cells) > 1), 0)
-    if first == 0 or width < 2:
-        return 0
-    for at in range(1, min(len(top), 8)):
-        apart = top[at][0] > top[at - 1][0] + 1 and "\n" not in "".join(top[at - 1][1])
-        if apart and at >= first and _filled(top[at][1]) == width:
-            return top[at - 1][0]
-    # A lone cell is an item without a label, unless it stands where the labels do.
-    labels_first = len({cells[0] for _, cells in rows[first:]}) < len(rows) - first
-    lengths = [sum(len("".join(cells[at : at + 1])) for _, cells in rows[first:]) for at in (0, 1)]
-    return top[first - 1][0] if width > 3 or (labels_first and lengths[0] < lengths[1]) else 0
+    return full[0] if is_header else None
 
 
 def _names(header: list[str], width: int) -> list[str]:
@@ -220,7 +193,8 @@ def open_grid(
 ) -> Grid:
     """The table in a file. `ours` says that we wrote it, even if nothing in it shows that."""
     is_name = name_test(options)
-    all_rows, delimiter = raw_rows(file, options, report, is_name, spaces=spaces, ours=ours)
+    options = replace(options, quotes=options.quotes or "cells") if ours else options
+    all_rows, delimiter = raw_rows(file, options, report, is_name, spaces)
     stated = options.header_row
     later = (row for row in all_rows() if row[0] >= (stated or 0))
     rows = list(islice(later, 2 * _MOST_TITLE_ROWS))
@@ -234,13 +208,10 @@ def open_grid(
             "--delimiter"
         )
     if stated is None:
-        header = _find_header(
-            file.name, rows, is_name, set(map(fold, [*options.labels, *options.likely_labels]))
-        )
+        header = _find_header(file.name, rows, is_name, options)
     else:
         header = rows[0] if stated else None
     if header:
-        after = header[0]
         below = [cells for line, cells in rows if line > header[0]]
         # A column with no name counts if the header has a cell for it and a row fills it.
         width = max([_width(header[1]), *(min(_width(row), len(header[1])) for row in below)])
@@ -251,10 +222,19 @@ def open_grid(
             )
     else:
         usual = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
-        width = min(usual, max(_width(cells) for _, cells in rows))
-        report.description.append("no header")
-        if after := _last_title(rows, width):
-            report.notes.append(f"titles up to line {after} left out")
+        width = max(min(usual, _width(cells)) for _, cells in rows)
+        line = next(line for line, cells in rows if _width(cells) >= min(width, 2))
+        if line > rows[0][0] and stated is None and not options.first_row:
+            raise file.error_at(
+                rows[0][0],
+                f"{listing(rows[0][1], 5):.200} may be a title or an item; say where the items "
+                f"begin, with --first-row {rows[0][0]} or --first-row {line}",
+            )
+    after = max(header[0] if header else 0, (options.first_row or 0) - 1)
+    if delimiter and width > 1:
+        names = {mark: name for name, mark in DELIMITERS.items()}
+        report.description.append(f"{names.get(delimiter, repr(delimiter))}-separated")
+    report.description += ["one column"] * (width == 1) + ["no header"] * (not header)
     columns = _names(header[1] if header else [], width)
     grid = Grid(file.name, columns, header, delimiter, all_rows, after)
     predictions = columns[-1] == "decision" and any(name[:2] == "p_" for name in columns)

@@ -6,20 +6,23 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import pydantic_core
 
-from labelworth.errors import InputError
+from labelworth.errors import InputError, listing
+from labelworth.formats.amounts import is_number
+from labelworth.formats.decoding import line_error
 from labelworth.formats.labels import TOTALS, fold
 from labelworth.formats.limits import COLUMNS
 from labelworth.formats.notation import notation_of
-from labelworth.formats.options import FileReport, Parsed, ReadOptions
+from labelworth.formats.options import SOURCE_COLUMN, FileReport, Parsed, ReadOptions
 from labelworth.formats.records import Record, SourceFile
 from labelworth.formats.tabular.columns import choose_roles, find_column, usual_name
 from labelworth.formats.tabular.converting import RowConverter, RowSource
-from labelworth.formats.tabular.grid import Grid
+from labelworth.formats.tabular.grid import Grid, heads_numbers, is_word
 from labelworth.formats.tabular.objects import ORIGINAL, InputRow, Object
 from labelworth.text.splitting import joined
 
@@ -84,6 +87,21 @@ def _read_word_rows(grid: Grid, task: TaskType, options: ReadOptions, report: Fi
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
+def _refuse_units(grid: Grid) -> None:
+    """Stop at a first row that has no number where all the others do, as a row of units has."""
+    (line, cells), *below = islice(grid.rows(), 51)
+    heads = heads_numbers(cells, [row for _, row in below])
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    telling = heads and (any(map(is_word, heads)) or heads == filled)
+    if telling and not any(map(is_number, heads)):
+        raise line_error(
+            grid.name,
+            line,
+            f"{listing(heads, 5):.200} stands above numbers, so this row may be units or an item; "
+            f"say where the items begin, with --first-row {below[0][0]} or --first-row {line}",
+        )
+
+
 def read_grid(grid: Grid, task: TaskType, options: ReadOptions, report: FileReport) -> Parsed:
     """The rows of a delimited file or a spreadsheet."""
     if notation_of(task).tag_columns and _has_word_rows(grid, options):
@@ -93,6 +111,8 @@ def read_grid(grid: Grid, task: TaskType, options: ReadOptions, report: FileRepo
     source = SourceFile(grid.name, "table", {"columns": columns, "header": grid.header is not None})
     if not sample:
         return source, iter(())
+    if grid.header and not options.first_row and SOURCE_COLUMN not in columns:
+        _refuse_units(grid)
     roles = choose_roles(
         grid.name, columns, sample, task, options, report, grid.header is not None, in_order=True
     )

@@ -188,9 +188,7 @@ def make_project(
     rows = read_utility(table.path, options=options).classes if table else ()
     # An array of vectors has a row for each row of the files.
     join = options.join and (settings.get("embeddings") or "") not in attachments
-    reading = read(
-        files, task, replace(_for_existing(options, existing), likely_labels=rows, join=join)
-    )
+    reading = read(files, task, replace(_for_existing(options, existing), join=join))
     done = ImportedItems(reading.report, existing)
 
     def completed() -> dict[str, Any]:
