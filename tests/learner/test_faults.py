@@ -89,6 +89,9 @@ class Diary(list):
         self.extend(labels.items())
         return labels
 
+    def split_note(self, answer):
+        return answer, ""
+
     def clear_label(self, index):
         self.append((index, None))
 

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -159,6 +161,18 @@ def test_a_batch_takes_maybes_reasons_and_notes(review, run, tmp_path):
     assert review.log.accounts()["ann"].items == 3
 
 
+def test_python_takes_maybes_and_reasons(review, run, tmp_path):
+    learner = review.learner
+    learner.teach(review.index_of("100"), "maybe")
+    learner.teach_all({review.index_of("101"): "exclude: Wrong topic"})
+    assert list(learner.labelled.values()) == ["include", "exclude"]
+    with pytest.raises(lw.InputError, match="'perhaps' is not one of"):
+        learner.teach(review.index_of("102"), "perhaps: too old")
+    rows = exported(run, review, tmp_path)
+    assert rows["100"]["screening_decision"] == "maybe"
+    assert rows["101"]["exclusion_reason"] == "wrong topic"
+
+
 def test_a_merge_is_listed_undone_and_made_again(review, run, tmp_path):
     groups = run("duplicates", review.path, "--json")
     assert [[(x["id"], x["matched_by"]) for x in group] for group in groups][:2] == [
@@ -172,11 +186,25 @@ def test_a_merge_is_listed_undone_and_made_again(review, run, tmp_path):
     assert review.entry(copy).label is None
     assert copy in [query.index for query in review.learner.query(20)]
     assert review.learner.recall_test().passed_over == 1
-    assert "less 3 duplicates" in run("duplicates", review.path, "--find")
+    with review.store.writing():
+        review.store.items.group_copies()
+    assert "less 3 duplicates" in run("duplicates", review.path)
     assert "merged with no other" in run("duplicates", review.path, "--separate", "s5", status=2)
     assert "less 4 duplicates" in run("duplicates", review.path, "--merge", "105", "s5")
     assert review.entry(copy).label == "exclude"
     run("check", review.path)
+
+
+def test_a_project_of_schema_2_opens_with_its_duplicates_merged(run, tmp_path):
+    """It holds a and b from RIS, their duplicates c and d from CSV, and e. Only a was screened."""
+    folder = shutil.copytree(Path(__file__).with_name("references"), tmp_path / "p")
+    groups = run("duplicates", folder, "--json")
+    assert [[one["id"] for one in group] for group in groups] == [["a", "c"], ["b", "d"]]
+    with lw.open(folder) as project:
+        assert [entry.label for entry in project.entries()][:3] == ["include", None, "include"]
+        assert sorted(query.index for query in project.learner.query(5)) == [1, 4]
+        assert review_counts(project.config).sources == {"first.ris": 2, "second.csv": 3}
+    run("check", folder)
 
 
 def test_add_counts_another_database_but_not_the_same_one_again(run, searches, tmp_path):

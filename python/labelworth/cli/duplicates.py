@@ -19,7 +19,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--separate", nargs="+", metavar="ID", help="undo the merge of these records")
     add("--merge", nargs="+", metavar="ID", help="merge these records")
-    add("--find", action="store_true", help="look for duplicates, as init and add do")
     parser.add_argument("--json", action="store_true", help="print the groups as JSON")
 
 
@@ -30,8 +29,6 @@ def run(arguments: argparse.Namespace) -> None:
             duplicates.separate(arguments.separate)
         elif arguments.merge:
             duplicates.merge(arguments.merge)
-        elif arguments.find:
-            duplicates.match()
         groups, total = duplicates.groups(), len(project)
     if arguments.json:
         print(json.dumps([list(map(asdict, group)) for group in groups]))

@@ -77,6 +77,9 @@ class LabelStore(Protocol):
     def save_labels(self, labels: Mapping[int, Label]) -> Mapping[int, Label]:
         """Store all of these labels or none, and return them as they were stored."""
 
+    def split_note(self, answer: Label) -> tuple[Label, str]:
+        """The label in an answer, and any note with it, such as a reason for exclusion."""
+
     def save_answer(
         self, index: int, answer: Label, source: str, worker: Any, confidence: float | None
     ) -> Label:
@@ -405,7 +408,8 @@ class Learner:
         Args:
             index: the item's position in the pool, as in `query.index`.
             label: a class name; a tag for each word, where `None` leaves a word as it was; a list
-                of the labels that apply; or a number.
+                of the labels that apply; or a number. The learner of a review's project also takes
+                `"maybe"` and `"exclude: REASON"`.
 
         Example:
             >>> import labelworth as lw
@@ -432,13 +436,13 @@ class Learner:
             >>> learner.labelled
             {0: 'high', 2: 'low'}
         """
-        pool, checked = self._pool, {}
+        pool, store, checked = self._pool, self.label_store, {}
         keys = self.keys if pool.first in pool.keys else None
         for index, label in by_position(labels, keys, len(self)).items():
             if not is_missing(label):
                 checked[at := pool.index(index)] = label
                 try:
-                    pool.encode(at, label)
+                    pool.encode(at, label if store is None else store.split_note(label)[0])
                 except InputError as error:
                     raise InputError(
                         f"the label of item {pool.key(pool.row(at))!r}: {error}"

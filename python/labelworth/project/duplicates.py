@@ -68,12 +68,6 @@ class Duplicates(Service):
                 groups[original].insert(0 if first else len(groups[original]), record)
         return list(groups.values())
 
-    def match(self) -> None:
-        """Look for duplicates, as `init` and `add` do."""
-        with self.store.writing():
-            self._references()
-            self.items.group_copies()
-
     def separate(self, ids: Sequence[str]) -> None:
         """Take each record out of its group for good. It keeps only a decision made on itself."""
         with self.store.writing():

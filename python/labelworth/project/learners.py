@@ -27,6 +27,7 @@ from labelworth.project.items import add_items
 from labelworth.project.ledger import Answer, Ledger
 from labelworth.project.recall import kept_disputes, search_counts
 from labelworth.project.sample import StoredSample, column_values
+from labelworth.project.screening import Screening
 from labelworth.project.settings.model import Settings
 from labelworth.project.settings.sources import PRIOR_ACCURACY, with_built_in
 from labelworth.project.store import CACHE_FOLDER, Store
@@ -90,6 +91,9 @@ class ProjectLabelStore(Service):
             self._learner.disputed = disputed
             raise
 
+    def split_note(self, answer: Any) -> tuple[Any, str]:
+        return Screening(self.config).split(answer, self._label_version)
+
     def _save_label(self, index: int, label: Any) -> Any:
         name = self._annotator
         if name is not None and self.settings.is_noisy(name):
@@ -97,6 +101,7 @@ class ProjectLabelStore(Service):
             raise InputError(
                 f"{name}'s answers are not exact; use observe(index, answer, {source!r})"
             )
+        label, note = self.split_note(label)
         current = self._with_current_names(index, label)
         # Under a name it is one more answer. Without, it is the owner's, and overrules others.
         state = self.log.state(index)
@@ -104,7 +109,7 @@ class ProjectLabelStore(Service):
         pay = FREE if name is None else None
         purpose = "ranked" if self._learner.was_screened(index) else self._purpose(index)
         answer = Answer(
-            index, name or ANONYMOUS, current, "python", review, pay=pay, purpose=purpose
+            index, name or ANONYMOUS, current, "python", review, pay=pay, purpose=purpose, note=note
         )
         self._ledger.record(answer)
         return label if self._renamed() else self._stored_label(index)

@@ -76,10 +76,10 @@ class Screening(Service):
     def split(self, answer: Any, version: int) -> tuple[Any, str]:
         """An answer that was given at that label version, as a label of then and its note."""
         history = self.label_history
-        if not isinstance(answer, str) or not self.applies:
+        if not isinstance(answer, str) or not (":" in answer or fold(answer) == MAYBE):
             return answer, ""
         names = history.labels_at(version)
-        if fold(answer) in map(fold, names):
+        if fold(answer) in map(fold, names) or not self.applies:
             return answer, ""
         if fold(answer) == MAYBE:
             wanted = (x for x in names if history.translate(x, version) == self.settings.wanted)

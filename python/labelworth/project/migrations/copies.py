@@ -1,12 +1,39 @@
-"""Schema 3 groups the copies of an item, and gives the unlabelled ones their group's label."""
+"""Schema 3 groups copies and duplicate references, and gives the unlabelled their group's label."""
 
 from __future__ import annotations
 
 import json
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from labelworth.tasks import task_type
+
+
+def _with_duplicates(database: sqlite3.Connection, originals: dict[int, int]) -> dict[int, int]:
+    """The groups of copies, in which references are matched as such, whatever their text."""
+    from labelworth.formats.records import Record, SourceFile
+    from labelworth.formats.references import description
+    from labelworth.formats.references.duplicates import find_duplicates
+
+    references, sources = {}, Counter[str]()
+    listed = database.execute("SELECT name, format, layout, start, stop FROM files").fetchall()
+    for name, kind, layout, *span in listed:
+        file = SourceFile(name, kind, json.loads(layout))
+        sql = "SELECT item, raw FROM items WHERE item >= ? AND item < ?"
+        rows = database.execute(sql, span) if description.items_are_references(file) else ()
+        for item, raw in rows:
+            if reference := description.reference_of(file, Record("", "", raw=raw)):
+                references[item] = reference
+                sources[description.found_in(file, reference)] += 1
+    if not references:
+        return originals
+    fact = json.dumps({"sources": sources, "merged": [], "apart": []})
+    database.execute("INSERT INTO facts VALUES ('deduplication', ?)", (fact,))
+    others = defaultdict(list)
+    for item in sorted(originals.keys() - references.keys()):
+        others[originals[item]].append(item)
+    copies = {item: own[0] for own in others.values() if len(own) > 1 for item in own}
+    return copies | find_duplicates(references)
 
 
 def group_copies(database: sqlite3.Connection) -> None:
@@ -19,6 +46,8 @@ def group_copies(database: sqlite3.Connection) -> None:
     rows = database.execute(f"SELECT {held} FROM items ORDER BY item")
     originals = find_copies(kind, (json.loads(row[0]) for row in rows))
     rows.close()
+    if kind.item_type.holds == "text":
+        originals = _with_duplicates(database, originals)
     database.executemany("INSERT INTO copies VALUES (?, ?)", originals.items())
 
     given, blank = defaultdict(list), defaultdict(list)
