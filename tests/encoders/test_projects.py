@@ -10,8 +10,11 @@ import pytest
 import labelworth as lw
 from labelworth.cli import main
 from labelworth.features.encoders import pretrained
+from labelworth.features.encoders.background import BackgroundEncoding
+from labelworth.features.encoders.defaults import resolve_spec
 from labelworth.features.encoders.pretrained import PretrainedEncoder
 from labelworth.project import embeddings
+from labelworth.tasks import make_task
 from labelworth.workbench.local import LocalWorkbench
 from labelworth.workbench.ranker import Ranker
 from tests.encoders import tiny
@@ -233,3 +236,29 @@ def test_init_refuses_an_encoder_for_a_table_without_prose(hub, tmp_path, capsys
     options = ["--task", "table", "--embeddings", "own/tiny"]
     assert main(["init", str(tmp_path / "p"), str(items), *options]) == 2
     assert "no column of prose" in capsys.readouterr().err and not (tmp_path / "p").exists()
+
+
+def test_of_two_annotators_one_encodes_and_the_other_takes_over(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(pretrained, "STEP", 100)
+    spec = resolve_spec(str(model), None, make_task("text", ["a", "b"]))
+    encoders = [PretrainedEncoder(spec, tmp_path / "cache") for _ in range(2)]
+    computed, began, go_on = ([], []), threading.Event(), threading.Event()
+    compute = PretrainedEncoder.compute
+
+    def recorded(self, items, threads):
+        found = compute(self, items, threads)
+        computed[encoders.index(self)].extend(items)
+        began.set()
+        assert go_on.wait(60)
+        return found
+
+    monkeypatch.setattr(PretrainedEncoder, "compute", recorded)
+    first = BackgroundEncoding(lambda: encoders[0], TEXTS, (), 0)
+    assert began.wait(60)
+    second = BackgroundEncoding(lambda: encoders[1], TEXTS, (), 1)
+    assert second.cache_scanned.wait(60) and not second.finished.wait(0.7)
+    assert second.encoded.sum() >= len(computed[0]) > 0 and not computed[1]
+    first.stop()
+    go_on.set()
+    assert second.finished.wait(60) and second.encoded.all() and not second.failure
+    assert computed[1] and not set(computed[0]) & set(computed[1])

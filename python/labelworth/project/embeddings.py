@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import random
 import warnings
 from collections.abc import Sequence
@@ -173,14 +172,14 @@ class BackgroundEmbeddings(EmbeddingProvider):
             self._inputs, size = task.encoder_inputs([*items, *targets]), len(items) + len(targets)
             first = [*labelled, *_sampled(len(items), settings.seed)]
             if len(self._inputs) > 1:  # An item is of use only once all its fields are encoded.
-                first += random.Random(os.getpid()).sample(range(len(items)), len(items))
+                first += random.Random(settings.seed).sample(range(len(items)), len(items))
             self._wanted, self._encoding = (
                 wanted,
                 BackgroundEncoding(
                     lambda: open_encoder(project.path, settings, task, items),
                     [value for values in self._inputs for value in values],
                     first=[at + size * field for at in first for field in range(len(self._inputs))],
-                    seed=f"{settings.seed}/{os.getpid()}",
+                    seed=settings.seed,
                 ),
             )
             self._encoding.cache_scanned.wait(FIRST_WAIT)

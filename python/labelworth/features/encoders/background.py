@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import random
 import threading
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ import numpy as np
 from labelworth.arrays import BoolArray
 from labelworth.errors import LabelworthError, StorageError
 from labelworth.features.encoders import Encoder
+from labelworth.features.encoders.cache import VectorCache
 from labelworth.features.encoders.pretrained import PretrainedEncoder, chunks, thread_count
 from labelworth.tasks.base import Items
 
@@ -58,12 +58,14 @@ class DeferredEncoder(Encoder):
             self.encoding.stop()
             self.encoding = None
         if self.encoding is None and len(items):
-            self.encoding = BackgroundEncoding(lambda: self._encoder, items, (), str(os.getpid()))
+            self.encoding = BackgroundEncoding(lambda: self._encoder, items, (), 0)
         return not len(items)
 
 
 class BackgroundEncoding:
     """A thread that fills an encoder's cache. If it is killed, the next one resumes.
+
+    Of several on one cache, in any processes, one encodes and the others follow its progress.
 
     Args:
         choose: Returns the encoder, if there is one. It is called on the thread.
@@ -77,7 +79,7 @@ class BackgroundEncoding:
         choose: Callable[[], PretrainedEncoder | None],
         items: Sequence[Any],
         first: Sequence[int],
-        seed: str,
+        seed: int,
     ) -> None:
         self.encoder: PretrainedEncoder | None = None
         self.downloading, self.failure = False, ""
@@ -86,7 +88,7 @@ class BackgroundEncoding:
         self.cache_scanned, self.finished = threading.Event(), threading.Event()
         """Set once `encoded` reflects the cache, and once the thread has ended."""
         self._stopped = False
-        # Shuffled, so that the encoded items are a random sample and two processes share the work.
+        # Shuffled, so that the encoded items are a random sample.
         order = random.Random(seed).sample(range(len(items)), len(items))
         self._items, self._order = items, list(dict.fromkeys([*first, *order]))
         threading.Thread(target=self._run, args=[choose], name="encoding", daemon=True).start()
@@ -109,15 +111,29 @@ class BackgroundEncoding:
 
     def _fill(self, encoder: PretrainedEncoder) -> None:
         assert encoder.cache is not None
-        items = self._items
-        keys, cached = encoder.keys(items), encoder.cache.keys()
+        cache, keys = encoder.cache, encoder.keys(self._items)
+        self._scan(cache, keys)
+        if self.encoded.all():
+            return
+        self.downloading = True
+        encoder.download()
+        self.downloading = False
+        while not (self._stopped or self.encoded.all()):
+            # A longer pool takes longer to scan, so it is scanned less often.
+            with cache.turn_to_fill(wait=0.5 + len(keys) / 20_000) as has_turn:
+                self._scan(cache, keys)
+                if has_turn:
+                    self._encode_missing(encoder, keys)
+                    return
+
+    def _scan(self, cache: VectorCache, keys: list[bytes]) -> None:
+        cached = cache.keys()
         self.encoded[:] = [key in cached for key in keys]
         self.cache_scanned.set()
-        missing = [index for index in self._order if not self.encoded[index]]
-        if missing:
-            self.downloading = True
-            encoder.download()
-            self.downloading = False
+
+    def _encode_missing(self, encoder: PretrainedEncoder, keys: list[bytes]) -> None:
+        assert encoder.cache is not None
+        items, missing = self._items, [index for index in self._order if not self.encoded[index]]
         threads, done = max(thread_count() - 1, 1), 0
         for chunk in chunks((items[index] for index in missing), threads):
             if self._stopped:

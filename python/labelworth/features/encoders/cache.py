@@ -6,10 +6,11 @@ import os
 import sqlite3
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from zlib import crc32
 
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 _CORRUPTION = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -55,6 +56,20 @@ class VectorCache:
                     cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
                 return True
         return False
+
+    @contextmanager
+    def turn_to_fill(self, wait: float) -> Iterator[bool]:
+        """Whether this block is the only one filling the cache, after waiting up to `wait` seconds.
+
+        The turn ends with the block or its process. Where no lock can be made, everyone has it.
+        """
+        with ExitStack() as stack:
+            has_turn = True
+            try:
+                stack.enter_context(FileLock(self.path.with_suffix(".lock"), timeout=wait))
+            except OSError as error:
+                has_turn = not isinstance(error, Timeout)
+            yield has_turn
 
     def copy_to(self, folder: Path) -> None:
         """Write a consistent copy, even while vectors are being added."""
