@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import io
 import math
+import operator
 import tempfile
 from collections import Counter
 from contextlib import redirect_stdout
@@ -22,9 +23,11 @@ from labelworth.workbench.keys import page_keys
 from labelworth.workbench.local import LocalWorkbench
 from labelworth.workbench.views import Stop
 from labelworth_tui.editors import ClassEditor, PageEditor
+from labelworth_tui.graphics import Graphics
 from labelworth_tui.keys import Keymap
 from labelworth_tui.labels import LabelSet
 from labelworth_tui.widgets.card import page_lines
+from labelworth_tui.widgets.image_card import grid_shape
 
 DATA = {
     "banking77": ("banking77/test.csv", "--task", "text"),
@@ -32,6 +35,14 @@ DATA = {
 }
 CARD = (94, 34)
 """The columns and rows of the item's card in a terminal of 120 by 40."""
+
+
+def screens(page: PageEditor) -> int:
+    """How many presses of Enter show all of a page and save it. Photos are in half blocks."""
+    if not page.item.has_image:
+        return math.ceil(len(page_lines(page, CARD[0])) / CARD[1])
+    across, _, rows = grid_shape(len(page.item.items), *CARD, Graphics())
+    return math.ceil(len(page.item.items) / (across * (CARD[1] // (rows + 1))))
 
 
 def label(folder: Path, wanted: int, by_page: bool, every: int) -> Counter[str]:
@@ -53,7 +64,6 @@ def label(folder: Path, wanted: int, by_page: bool, every: int) -> Counter[str]:
             if item.items:
                 page = PageEditor(item, labels, page_keys(keymap.commands))
                 odd = [x.index for x in item.items if gold[x.index] != item.shown]
-                rows = 1 if item.has_image else len(page_lines(page, CARD[0]))
                 if kept := len(item.items) - len(odd):
                     bench.submit(item.shown, excluded=odd)
                 else:  # Its class is changed, at the price of `/` and typing the right one.
@@ -63,7 +73,7 @@ def label(folder: Path, wanted: int, by_page: bool, every: int) -> Counter[str]:
                     counts["keys"] += 2 + len(right.split("_")[0])
                     bench.submit(right, excluded=odd)
                 counts.update(pages=1, on_pages=kept, odd=len(odd))
-                counts["keys"] += len(odd) + math.ceil(rows / CARD[1])
+                counts["keys"] += len(odd) + screens(page)
             else:
                 editor, truth = ClassEditor(item, labels), gold[item.index]
                 work = SimpleNamespace(labels=labels, editor=editor)
@@ -75,6 +85,7 @@ def label(folder: Path, wanted: int, by_page: bool, every: int) -> Counter[str]:
     with Project(folder) as project:
         if any(x.label != gold[x.index] for x in project.entries(only_labelled=True)):
             raise SystemExit("the saved labels are not those that were typed")
+        counts["right"] = sum(map(operator.eq, project.learner.predict(), gold)) * 1000 // len(gold)
     return counts
 
 
@@ -85,10 +96,9 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=40, help="answers between trainings")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    print(
-        "| Data | Way | Items | Pages | Kept on pages | Taken out | Keys | For each item | Ratio |"
-    )
-    print("| --- | --- | --- | --- | --- | --- | --- | --- | --- |")
+    header = ["Data", "Way", "Items", "Pages", "Kept on pages", "Taken out", "Keys"]
+    header += ["For each item", "Ratio", "Pool predicted right"]
+    print(f"| {' | '.join(header)} |\n{'| --- ' * len(header)}|")
     for name in options.data:
         path, *words = DATA[name]
         words += ["--existing-labels", "ignore", "--pay", "hour:18", "--seed", str(options.seed)]
@@ -101,7 +111,11 @@ def main() -> None:
                 counts = label(folder, options.items, by_page, options.every)
             each.append(counts["keys"] / counts["answers"])
             cells = [f"{counts[key]:,}" for key in ("answers", "pages", "on_pages", "odd", "keys")]
-            cells += [f"{each[-1]:.2f}", f"{each[-1] / each[0]:.2f}"]
+            cells += [
+                f"{each[-1]:.2f}",
+                f"{each[-1] / each[0]:.2f}",
+                f"{counts['right'] / 1000:.1%}",
+            ]
             way = "by the page" if by_page else "one by one"
             print(f"| {name} | {way} | {' | '.join(cells)} |", flush=True)
 

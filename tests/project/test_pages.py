@@ -184,3 +184,17 @@ def test_an_owner_can_hide_suggestions(make, bench):
         with pytest.raises(InputError, match="hides the model's suggestions"):
             ask()
     assert workbench.open_page(range(10)).shown is None
+
+
+def test_classes_take_turns_and_a_skipped_page_stays_away(make, bench):
+    workbench = bench(make(count=120, labelled=16, page_size=5, audit=0))
+    classes = []
+    for _ in range(4):
+        classes.append(take_page(workbench).shown)
+        workbench.submit(classes[-1])
+        workbench.refresh()
+    assert classes[0] != classes[1] and classes[2] != classes[3]
+    skipped = {item.index for item in take_page(workbench).items}
+    workbench.skip()
+    workbench.refresh()
+    assert skipped.isdisjoint(item.index for item in take_page(workbench).items)

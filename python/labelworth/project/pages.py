@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -93,6 +94,13 @@ class Pages(Service):
             (event.item or 0, self.label_history.translate(event.suggestion, event.event or 0))
             for event in self.log.of_pages("taken out")
         }
+
+    def shown_by_class(self) -> Counter[object]:
+        """How many items have been on answered pages of each class."""
+        counts = Counter[object]()
+        for event, size in self.log.page_sizes():
+            counts[self.label_history.translate(event.label, event.event or 0)] += size
+        return counts
 
     def time_model(self, annotator: str | None, single_seconds: float) -> TimeModel:
         """A page's seconds, with its items as `words` and those taken out as `corrections`."""

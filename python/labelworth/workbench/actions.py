@@ -131,9 +131,11 @@ class ActionRecorder:
         self.warning = (
             late if Pages(self.project.config).record(answer, stored.leases, excluded) else None
         )
-        for each in map(self.project.assignments.with_current_names, stored.page):
-            if each.index in excluded:
-                self._dispatcher.ask_next(each, answer.label)
+        # The model's surest error teaches it most. The others wait for a page of their own class.
+        if first := next((each for each in stored.page if each.index in excluded), None):
+            self._dispatcher.ask_next(
+                self.project.assignments.with_current_names(first), answer.label
+            )
 
     def _answer(self, action: Action, stored: StoredAssignment, is_reviewer: bool) -> None:
         project, offer, task = self.project, stored.offer, self.project.task

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 
 MIN_ITEMS = 4
 """Fewer are quicker one by one."""
-_MIN_PROBABILITY = 0.5
-"""An item goes on a page only if it is likelier to stay there than to be taken out."""
+_MIN_PROBABILITY = 0.75
+"""An item goes on a page only if its class is at least three times as likely as the next."""
+_FIRST_SIZE = 12
+"""A page holds no more than this until the classes have had more, on average."""
 _OVERHEAD = 0.5
 """A page's own effort, counted in errors: it takes one key, and an error takes about two."""
 _CLASSES = 12
@@ -33,21 +35,32 @@ class PageCandidates:
 
 
 def rank_pages(project: Project, learner: Learner, excluded: set[int]) -> list[PageCandidates]:
-    """A page for each of some classes, the one with the least expected effort for each item first.
+    """A page for each of some classes, first for those that have had the fewest items on pages.
+
+    Pages are chosen by class, so their counts say nothing of how common a class is. A model that
+    learns from long pages of a few classes takes the other classes for those. So the classes take
+    turns, and the probabilities are divided by the counts, which undoes that shift of the prior.
 
     A page's effort is its overhead plus its expected errors, and it ends where a further item would
     raise that effort's mean.
     """
-    size, probabilities = project.settings.page_size, learner.predict_proba()
-    best, highest = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    service, names = Pages(project.config), learner.labels
+    counts = service.shown_by_class()
+    shown = np.array([counts[name] for name in names])
+    size = min(project.settings.page_size, max(_FIRST_SIZE, int(shown.mean())))
+    probabilities = np.maximum(learner.predict_proba(), 1e-12) / (shown + 1)
+    for item, label in service.taken_out():
+        if item < len(learner) and label in names:
+            probabilities[item, learner.task.class_of(label)] = 0
+    probabilities /= np.maximum(probabilities.sum(axis=1, keepdims=True), 1e-300)
+    best = probabilities.argmax(axis=1)
+    # Many unlikely classes add up to much probability, yet an error is nearly always the next one.
+    second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+    highest = first / np.maximum(first + second, 1e-300)
     usable = np.zeros(len(learner), dtype=np.bool_)
     unfinished = project.store.states.unfinished(len(learner))
     usable[project.store.copies.without_later_copies(unfinished)] = True
     usable[[item for item in excluded if item < len(learner)]] = False
-    names = learner.labels
-    for item, label in Pages(project.config).taken_out():
-        if item < len(learner) and names[best[item]] == label:
-            usable[item] = False
     order = np.argsort(-highest, kind="stable")
     order = order[usable[order] & (highest[order] > _MIN_PROBABILITY)]
     least, pages = min(MIN_ITEMS, size), []
@@ -55,7 +68,7 @@ def rank_pages(project: Project, learner: Learner, excluded: set[int]) -> list[P
         if len(items := order[best[order] == position][:size]) >= least:
             efforts = (_OVERHEAD + np.cumsum(1 - highest[items])) / np.arange(1, len(items) + 1)
             count = least + int(efforts[least - 1 :].argmin())
-            pages.append((efforts[count - 1], items[:count]))
+            pages.append(((shown[position], efforts[count - 1]), items[:count]))
     pages.sort(key=lambda page: page[0])
 
     def offer(item: int) -> Offer:
@@ -72,7 +85,7 @@ def page_is_better(
     """Under hourly pay, whether a page has more EVSI for its price than the best single item.
 
     Each of its items is valued as if those before it had been answered. Those that are taken out
-    are then asked one by one, so the page is charged for that time too.
+    have no answer yet, so the page is charged for asking them too.
     """
     pay = learner.pay
     if not isinstance(pay, PerHour) or not pay.rate or single.value is None:

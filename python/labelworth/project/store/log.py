@@ -252,6 +252,16 @@ class Log:
             self._select(where + f" AND NOT {checked}" * unchecked, purpose, order="cause, event")
         )
 
+    def page_sizes(self) -> list[tuple[Event, int]]:
+        """For each page that stands, one of its answers and how many items it held."""
+        where = (
+            "event IN (SELECT min(event) FROM events WHERE cause > 0 AND route = 'page' "
+            f"AND kind = 'label' AND {_ACTIVE} GROUP BY cause)"
+        )
+        sql = "SELECT cause, count(*) FROM events WHERE cause > 0 AND route = 'page' GROUP BY cause"
+        sizes = dict(self._database.rows(sql))
+        return [(event, sizes[event.cause]) for event in self._select(where)]
+
     def check_of(self, answer: Event) -> Event | None:
         """The first blind check of that answer's item since it was given."""
         where = f"item = ? AND event > ? AND purpose = 'check' AND kind = 'label' AND {_ACTIVE}"
