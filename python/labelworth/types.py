@@ -40,3 +40,6 @@ Label: TypeAlias = ClassName | float | Sequence[ClassName | None] | Set[ClassNam
 
 Vectors: TypeAlias = Sequence[Sequence[float]] | Matrix
 """Embeddings of shape (items, dimensions)."""
+
+Probabilities: TypeAlias = NDArray[np.float64] | list[NDArray[np.float64]]
+"""Of shape (items, classes); for tagging and spans, one of shape (words, tags) for each item."""

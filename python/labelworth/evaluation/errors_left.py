@@ -2,9 +2,9 @@
 
 Each draw shows whether its item would have been labelled wrongly, had it not been checked. It is
 weighted by the inverse of its probability, and by the share of items like it that are still
-unchecked, since queries have meanwhile taken the doubtful ones. The model's belief enters only as
-the auxiliary variable of a ratio estimator, so its level cancels out. See Särndal, Swensson and
-Wretman, Model Assisted Survey Sampling (1992), ch. 7 and 9.
+unchecked, since queries have meanwhile taken the likeliest errors. The model's belief enters only
+as the auxiliary variable of a ratio estimator, so its scale cancels out. See Särndal, Swensson and
+Wretman, Model Assisted Survey Sampling (1992).
 """
 
 from __future__ import annotations

@@ -245,7 +245,7 @@ def _span_counts(
         for tag in iob2.tags_of_span(name, 2)
     )
     found, hits = np.zeros((2, len(chosen)))
-    tags = task.decode(chosen, task.labels)
+    tags = task.label_type.parts(task.decode(chosen, task.labels))
     for first, last in pairwise(offsets.tolist()):
         for start, stop, kind in iob2.spans_of(tags[first:last]):
             if kind == name:

@@ -44,10 +44,11 @@ class CandidateLabels:
         notation = notation_of(self._task)
         if record.words is None:
             return self._name(value)
-        tags = notation.parse(value) or []
+        tags = self._task.label_type.parts(notation.parse(value) or [])
         if len(tags) != len(record.words):
             raise InputError(f"{counted(len(tags), 'tag')} for {len(record.words)} words")
-        return [self._name(tag) for tag in notation.standard([str(tag) for tag in tags])]
+        standard = notation.standard([str(tag) for tag in tags])
+        return list(map(self._name, self._task.label_type.parts(standard)))
 
     def _name(self, value: Any) -> str:
         written = "" if value is None else str(value)

@@ -69,7 +69,7 @@ class Notation:
         """The label in the one form that we keep, where files have several."""
         return label
 
-    def counted(self, label: Label) -> Iterable[str]:
+    def counted(self, label: Any) -> Iterable[str]:
         """The names in a label, once for each use."""
         return [label]
 
@@ -168,13 +168,13 @@ class ListNotation(Notation):
     def counted(self, label: Label) -> Iterable[str]:
         return self.choices(label)
 
-    def cell(self, label: Label) -> Any:
+    def cell(self, label: Any) -> Any:
         with suppress(InputError):
             if self.parse(cell := "|".join(label)) == label:
                 return cell
         return json.dumps(label, ensure_ascii=False)
 
-    def choices(self, label: Label) -> list[Any]:
+    def choices(self, label: Any) -> list[Any]:
         return list(label)
 
     def remaining(self, denied: Sequence[Label], labels: Sequence[str]) -> Label | None:
@@ -193,7 +193,7 @@ class NumberNotation(Notation):
         if isinstance(value, float) and math.isfinite(value):
             return value
         text = super().parse(value)
-        if text is None or text.lower() in MISSING:
+        if not isinstance(text, str) or text.lower() in MISSING:
             return None
         mark = options and options.decimal
         if not mark and "," in text and decimal_evidence(text) == "unclear":
@@ -209,7 +209,7 @@ class NumberNotation(Notation):
     def counted(self, label: Label) -> Iterable[str]:
         return ()
 
-    def cell(self, label: Label) -> Any:
+    def cell(self, label: Any) -> Any:
         whole = isinstance(label, float) and label.is_integer() and abs(label) < 1e15
         return int(label) if whole else label
 
@@ -231,13 +231,13 @@ class TagNotation(Notation):
     def parse(self, value: Any, options: ReadOptions | None = None) -> Label | None:
         return cell_to_list(list(value) if isinstance(value, tuple) else value)
 
-    def counted(self, label: Label) -> Iterable[str]:
+    def counted(self, label: Any) -> Iterable[str]:
         return filter(None, label)
 
-    def cell(self, label: Label) -> Any:
+    def cell(self, label: Any) -> Any:
         return list_to_cell(label)
 
-    def claims(self, label: Label) -> set[Hashable]:
+    def claims(self, label: Any) -> set[Hashable]:
         return {(at, tag) for at, tag in enumerate(label) if tag}
 
     def remaining(self, denied: Sequence[Label], labels: Sequence[str]) -> Label | None:
@@ -252,13 +252,13 @@ class SpanNotation(TagNotation):
     usual = ()
     tag_columns = ("label", "ner", "ner tag", "entity", "tag", "iob", "bio")
 
-    def standard(self, label: Label) -> Label:
+    def standard(self, label: Any) -> Label:
         return iob2.to_iob2(label)
 
-    def counted(self, label: Label) -> Iterable[str]:
+    def counted(self, label: Any) -> Iterable[str]:
         return [kind for _, _, kind in iob2.spans_of(label)]
 
-    def claims(self, label: Label) -> set[Hashable]:
+    def claims(self, label: Any) -> set[Hashable]:
         return set(iob2.spans_of(label))
 
 

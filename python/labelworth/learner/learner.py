@@ -50,7 +50,7 @@ from labelworth.tasks.copies import are_among
 from labelworth.tasks.scale import Scale
 from labelworth.tasks.text import is_missing
 from labelworth.text.reprs import DisplayedList, html_table
-from labelworth.types import ClassName, Item, Items, Label, Vectors
+from labelworth.types import ClassName, Item, Items, Label, Probabilities, Vectors
 from labelworth.utility import Name, Utility
 
 if TYPE_CHECKING:
@@ -611,7 +611,7 @@ class Learner:
         row, state = self._pool.row(index), self._state
         return state.posterior(row) if self.goal_type.delivers_labels else state.predictive(row)
 
-    def predict_proba(self, items: Items | None = None) -> Any:
+    def predict_proba(self, items: Items | None = None) -> Probabilities:
         """The posterior predictive distribution, with columns in the order of `labels`.
 
         Args:

@@ -1,7 +1,7 @@
 """Distilling a model that predicts from its pool's vectors into weights that hold none of them.
 
 The student learns the teacher's scores at synthetic items, each a random mix of the features of
-a few of the pool's items. This is model compression with MUNGE (Bucila, Caruana and
+a few of the pool's items. This adapts model compression (Bucila, Caruana and
 Niculescu-Mizil, 2006), fitted to logits as by Ba and Caruana (2014).
 """
 

@@ -29,6 +29,7 @@ from labelworth.tasks import make_task
 from labelworth.tasks.base import Label, Task, check_collection
 from labelworth.tasks.scale import Scale
 from labelworth.text.splitting import characters, find_words
+from labelworth.types import Probabilities
 from labelworth.utility import Name, Utility
 
 TUNED_FILE = "labelworth.npz"
@@ -84,7 +85,7 @@ class SavedModel:
         """The class names in the order of `predict_proba`'s columns; for spans, the IOB2 tags."""
         return list(self.task.labels)
 
-    def predict_proba(self, items: Any) -> Any:
+    def predict_proba(self, items: Any) -> Probabilities:
         """The predictive distribution of each item.
 
         Args:

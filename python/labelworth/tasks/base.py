@@ -24,6 +24,7 @@ from labelworth.tasks.item_types import ItemType
 from labelworth.tasks.label_types import Label as Label
 from labelworth.tasks.label_types import LabelType
 from labelworth.tasks.scale import Scale
+from labelworth.types import Probabilities
 from labelworth.utility import Name, Utility, check_names
 
 UNLABELLED = -1
@@ -338,7 +339,7 @@ class Task(ABC):
         """What a file of predictions says of each part, from the units' probabilities."""
         return probabilities
 
-    def by_item(self, probabilities: FloatArray, offsets: IntArray) -> Any:
+    def by_item(self, probabilities: FloatArray, offsets: IntArray) -> Probabilities:
         """The units' probabilities in the shape that users are given."""
         return probabilities
 

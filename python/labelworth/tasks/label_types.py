@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from labelworth.errors import InputError
 from labelworth.text import iob2
+from labelworth.utility import Name
 
-Label = Any
+Label: TypeAlias = Name | float | Sequence[Name | None]
 """A class name, a list with one for each word, a list of those that apply, or a number."""
 
 Renaming = Callable[[Any], Any]
@@ -189,7 +190,7 @@ class WordTags(LabelType):
     parts_are = "words"
     wanted = "a list with a tag for each word"
 
-    def parts(self, label: Label) -> list[Any]:
+    def parts(self, label: Any) -> list[Any]:
         return list(label)
 
     def whole(self, parts: Sequence[Any]) -> Label:
@@ -207,17 +208,17 @@ class WordTags(LabelType):
     def place(self, part: int) -> int:
         return part
 
-    def positions(self, label: Label | None, blank: bool = False) -> list[int]:
+    def positions(self, label: Any, blank: bool = False) -> list[int]:
         return [at for at, tag in enumerate(label or ()) if (tag is None) == blank]
 
-    def only(self, label: Label, positions: Collection[int] | None) -> Label | None:
+    def only(self, label: Any, positions: Collection[int] | None) -> Label | None:
         asked = range(len(label)) if positions is None else set(positions)
         return self.whole([tag if at in asked else None for at, tag in enumerate(label)])
 
-    def spans(self, label: Label) -> list[iob2.Span]:
+    def spans(self, label: Any) -> list[iob2.Span]:
         return [(at, at + 1, label[at]) for at in self.positions(label)]
 
-    def realign(self, label: Label | None, old: Sequence[str], new: Sequence[str]) -> Label | None:
+    def realign(self, label: Any, old: Sequence[str], new: Sequence[str]) -> Label | None:
         if label is None:
             return None
         tags = dict(zip(_extents(old), label, strict=True))
@@ -236,7 +237,7 @@ class SpanTags(WordTags):
     example = "PER,ORG,LOC"
     fewest = 1
 
-    def spans(self, label: Label) -> list[iob2.Span]:
+    def spans(self, label: Any) -> list[iob2.Span]:
         return iob2.spans_of(label)
 
     def span_f1(self, pairs: Iterable[tuple[Label, Label]]) -> float | None:
@@ -250,7 +251,7 @@ class SpanTags(WordTags):
             matched, marked = matched + 2 * len(one & other), marked + len(one) + len(other)
         return matched / marked if marked else None
 
-    def repair(self, label: Label | None) -> Label | None:
+    def repair(self, label: Any) -> Label | None:
         return None if label is None else iob2.repaired(label)
 
     def rename(self, label: Label, renaming: Renaming) -> Label | None:
@@ -262,7 +263,7 @@ class SpanTags(WordTags):
 
         return super().rename(label, renamed)
 
-    def without(self, label: Label, declared: Collection[Any]) -> Label | None:
+    def without(self, label: Any, declared: Collection[Any]) -> Label | None:
         return [iob2.OUTSIDE if tag and iob2.type_of(tag) in declared else tag for tag in label]
 
     def type_of(self, name: Any) -> Any:

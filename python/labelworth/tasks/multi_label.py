@@ -25,7 +25,7 @@ class NameSet(LabelType):
     example = "billing,refund,urgent"
     fewest = 1
 
-    def parts(self, label: Label) -> list[Any]:
+    def parts(self, label: Any) -> list[Any]:
         return [tuple(label)]
 
     def whole(self, parts: Sequence[Any]) -> Label:
@@ -34,10 +34,10 @@ class NameSet(LabelType):
     def fits(self, label: Label, size: int) -> bool:
         return isinstance(label, (list, tuple)) and None not in label
 
-    def names(self, label: Label | None) -> list[Any]:
+    def names(self, label: Any) -> list[Any]:
         return list(label or ())
 
-    def show(self, label: Label) -> str:
+    def show(self, label: Any) -> str:
         return ", ".join(map(str, label)) or "none of these"
 
     def distance(self, first: Any, second: Any) -> float:
@@ -45,16 +45,16 @@ class NameSet(LabelType):
         either = {*first, *second}
         return len(set(first) ^ set(second)) / max(len(either), 1)
 
-    def differ(self, first: Label, second: Label) -> bool:
+    def differ(self, first: Any, second: Any) -> bool:
         return set(first) != set(second)
 
-    def corrections(self, answer: Label, suggestion: Label | None) -> int | None:
+    def corrections(self, answer: Any, suggestion: Any) -> int | None:
         return None if suggestion is None else len(set(answer) ^ set(suggestion))
 
     def expected_corrections(self, alternatives: Sequence[tuple[Any, float]]) -> float:
         return sum(min(p, 1 - p) for _, p in alternatives)
 
-    def confusions(self, true: Label, predicted: Label) -> list[tuple[Any, Any, int | None]]:
+    def confusions(self, true: Any, predicted: Any) -> list[tuple[Any, Any, int | None]]:
         """One name is taken for another only if it alone was missed and that alone was added."""
         missed = [name for name in true if name not in predicted]
         added = [name for name in predicted if name not in true]
@@ -68,10 +68,10 @@ class NameSet(LabelType):
     def classes_from(self, rows: Sequence[Any]) -> None:
         """Its costs need name no label."""
 
-    def keep(self, label: Label | None, known: Collection[Any]) -> Label | None:
+    def keep(self, label: Any, known: Collection[Any]) -> Label | None:
         return None if label is None else [name for name in label if name in known]
 
-    def rename(self, label: Label, renaming: Renaming) -> Label | None:
+    def rename(self, label: Any, renaming: Renaming) -> Label | None:
         return list(dict.fromkeys(name for name in map(renaming, label) if name is not None))
 
 
@@ -111,10 +111,10 @@ class MultiLabel(Task):
         applies[[self.class_of(name) for name in label]] = 1
         return applies
 
-    def decode(self, positions: IntArray, names: Sequence[Name]) -> Label:
+    def decode(self, positions: IntArray, names: Sequence[Name]) -> list[Name]:
         return [self.labels[at] for at in np.flatnonzero(positions == 1).tolist()]
 
-    def noisy(self, label: Label, noise: float, rng: np.random.Generator) -> Label:
+    def noisy(self, label: Any, noise: float, rng: np.random.Generator) -> Label:
         """Each label is missed with the probability `noise`, and as often a wrong one is added."""
         kept = [name for name in label if rng.random() >= noise]
         others = [name for name in self.labels if name not in label]

@@ -55,7 +55,7 @@ class NumericLabel(LabelType):
     def names(self, label: Label | None) -> list[Any]:
         return []
 
-    def show(self, label: Label) -> str:
+    def show(self, label: Any) -> str:
         return exact(label) if self.fits(label, 1) else str(label)
 
     def distance(self, first: Any, second: Any) -> float:
@@ -113,7 +113,7 @@ class Regression(Task):
     def encode(self, label: Label, size: int) -> LabelArray:
         return np.array([self.scale.check(label)])
 
-    def decode(self, positions: LabelArray, names: Sequence[Name]) -> Label:
+    def decode(self, positions: LabelArray, names: Sequence[Name]) -> float | None:
         """A number, or where there are `names`, the side of a threshold."""
         if not is_labelled(positions)[0]:
             return None
@@ -122,12 +122,12 @@ class Regression(Task):
     def check_trusted(self, label: Label) -> None:
         self.scale.check(label)
 
-    def as_suggestion(self, label: Label) -> Label | None:
+    def as_suggestion(self, label: Any) -> Label | None:
         return (
             self.scale.plain(self.scale.nearest(label)) if self.label_type.fits(label, 1) else None
         )
 
-    def noisy(self, label: Label, noise: float, rng: np.random.Generator) -> Label:
+    def noisy(self, label: Any, noise: float, rng: np.random.Generator) -> Label:
         """With the probability `noise`, any answer on a closed scale, or else one well off."""
         if rng.random() >= noise:
             return label

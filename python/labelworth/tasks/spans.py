@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -84,7 +85,7 @@ class Spans(Tagging):
             )
         return classes
 
-    def noisy(self, label: Label, noise: float, rng: np.random.Generator) -> Label:
+    def noisy(self, label: Any, noise: float, rng: np.random.Generator) -> Label:
         """Each span is missed or mistyped with the probability `noise`."""
         kinds = [None, *iob2.types_of(tag for tag in self.labels if tag == iob2.opening(tag))]
         tags = [OUTSIDE] * len(label)

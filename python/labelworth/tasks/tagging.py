@@ -105,7 +105,7 @@ class Tagging(Task):
         classes = [UNLABELLED if tag is None else self.class_of(tag) for tag in tags]
         return np.array(classes, dtype=np.int64)
 
-    def decode(self, positions: IntArray, names: Sequence[Name]) -> Label:
+    def decode(self, positions: IntArray, names: Sequence[Name]) -> list[Name]:
         return [None if at == UNLABELLED else names[at] for at in positions.tolist()]
 
     def by_item(self, probabilities: FloatArray, offsets: IntArray) -> list[FloatArray]:

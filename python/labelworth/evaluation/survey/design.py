@@ -81,7 +81,7 @@ def draw_round(
         count: How many items are wanted. Clusters are drawn whole.
         importance: The standard deviation that each item adds to the figures.
         costs: Each item's price. Probabilities go as importance over the root of the price, which
-            is the optimal allocation (Särndal, Swensson and Wretman, 1992, section 3.7).
+            is the optimal allocation (Särndal, Swensson and Wretman, 1992).
         clusters: Each item's cluster, by number.
         ranks: An order along which the sample is spread evenly, which stratifies it.
         rng: The source of the random start and of the order of labelling.

@@ -87,7 +87,7 @@ class _Tally:
             if isinstance(label, str):
                 self._decisions[label_type.type_of(label)] += 1
             elif self._task.scale is not None:
-                self._numbers.append(label)
+                self._numbers.extend(label_type.parts(label))
             else:
                 self._decisions.update(map(label_type.type_of, label_type.names(label)))
             self._items += 1

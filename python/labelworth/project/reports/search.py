@@ -170,7 +170,10 @@ class ModelSearch(Service):
     def _predicted(self, learner: Learner, name: str) -> tuple[Any, Any]:
         label_type = self.task.label_type
         if label_type.kind == "class":
-            probabilities, position = learner.predict_proba(), learner.labels.index(name)
+            probabilities, position = (
+                np.asarray(learner.predict_proba()),
+                learner.labels.index(name),
+            )
             return probabilities.argmax(axis=1) == position, probabilities[:, position]
         kept = [name in map(label_type.type_of, label_type.names(x)) for x in learner.predict()]
         return np.array(kept, dtype=np.bool_), np.zeros(len(learner))

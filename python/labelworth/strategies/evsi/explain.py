@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -126,7 +126,9 @@ def _of_regression(context: QueryContext, pairs: _Pairs) -> Iterator[DecisionCha
 
     def decided(mean: float, deviation: float, move: float) -> Name:
         (decision,) = task.predictions(np.array([[mean, deviation]]), np.arange(2), loss)
-        return decision if loss.decisions else rounded(decision, abs(move) or deviation)
+        return (
+            decision if loss.decisions else rounded(cast(float, decision), abs(move) or deviation)
+        )
 
     for asked, target, move, scale in zip(*pairs[:3], pairs.scale, strict=True):
         belief = beliefs[[target]]
