@@ -3,14 +3,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
 import labelworth as lw
 from benchmarks import recorded
 from labelworth.models import Gaussian
-from labelworth.sources.annotations import SourceAnswers
-from labelworth.sources.dawid_skene import ConfusionModel
 from tests.learner.samples import sample
 
 EXPERT = lw.Source(lw.PerItem(0.50))
@@ -267,19 +264,6 @@ def test_bad_input_is_refused_and_changes_nothing(call, message):
     with pytest.raises(lw.InputError, match=message):
         call(learner)
     assert learner.reliability()["llm"].answers == 1
-
-
-def test_the_gradient_of_the_likelihoods_is_right():
-    rng = np.random.default_rng(0)
-    confidences = np.where(rng.random(30) < 0.2, np.nan, rng.random(30))
-    said, workers = rng.integers(3, size=(2, 30))
-    model = ConfusionModel(
-        SourceAnswers(np.arange(30), said, workers, list("xyz"), confidences, said), 0.7, 3
-    )
-    evaluate, pull = model.likelihoods(np.arange(30)), rng.normal(size=(30, 3))
-    point = rng.normal(size=model.size)
-    expected = approx_fprime(point, lambda at: np.vdot(evaluate(at)[0], pull), 1e-7)
-    np.testing.assert_allclose(evaluate(point)[1](pull), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("goal", ["model", "labels"])

@@ -2,7 +2,7 @@
 
 A unit's posterior is the model's held-out probability, to a power, times the likelihoods of its
 answers. `ConfusionModel` gives those likelihoods, and `fit_dawid_skene` finds the MAP parameters by
-L-BFGS. All parameters are scaled so that their prior is a standard normal.
+L-BFGS, scaled so that their prior is a standard normal. The likelihood is in the Rust core.
 
 Unlike the original, the fit is conditional: it maximises the probability of whatever came after a
 unit's first answer, given that answer and the model. This has two reasons. Second answers are
@@ -16,14 +16,14 @@ algorithm", Applied Statistics 28(1).
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
+from labelworth._core import dawid_skene as core
 from labelworth.arrays import BoolArray, FloatArray, IntArray
 from labelworth.models.calibration import softmax
 from labelworth.sources.annotations import SourceAnswers
@@ -57,15 +57,13 @@ _FEW = 10
 """Fewer checked units than about this many could be fitted by a bias alone."""
 _MOST_STEPS = 150
 
-Gradient = Callable[[FloatArray], FloatArray]
-
 
 def _level_basis() -> FloatArray:
     """Curves over the levels, whose sum with normal weights is a trend plus a smooth wave."""
     places = np.linspace(-1, 1, LEVELS)
     covariance = np.outer(places, places) + 0.3 * np.exp(-2 * (places[:, None] - places) ** 2)
     strengths, directions = np.linalg.eigh(covariance)
-    return np.asarray((directions * np.sqrt(np.abs(strengths))).T[-4:])
+    return np.ascontiguousarray((directions * np.sqrt(np.abs(strengths))).T[-4:])
 
 
 _BASIS = _level_basis()
@@ -95,88 +93,31 @@ class ConfusionModel:
         self._usual_levels = np.full((width, LEVELS), 0.01)
         np.add.at(self._usual_levels, (answers.labels[stated], self._levels[stated]), 1)
         # Splitting a level's effect so between right and wrong leaves it about as common as it is.
-        self._sides = np.array([-min(accuracy, 0.9), 1 - min(accuracy, 0.9)])[:, None]
+        self._sides = -min(accuracy, 0.9), 1 - min(accuracy, 0.9)
         workers, curves = len(answers.names), len(_BASIS) * int(stated.any())
-        self._shapes = {
-            "skill": (1,),
-            "class_skill": (width,),
-            "bias": (width,),
-            "pair_bias": (width, width),
-            "worker_skill": (workers, 1),
-            "worker_bias": (workers, 1, width),
-            "confidence": (curves,),
-            "class_confidence": (width, curves),
-        }
         self._basis = _BASIS[:curves]
-        self._prior_sds = dict(PRIOR_SDS)
-        if workers == 1:
-            self._prior_sds |= {"worker_skill": 0.0, "worker_bias": 0.0}
-        self._ends = np.cumsum([np.prod(shape) for shape in self._shapes.values()])
-        self.size = int(self._ends[-1])
+        sizes = 1, width, width, width * width, workers, workers * width, curves, width * curves
+        alone = {"worker_skill": 0.0, "worker_bias": 0.0} if workers == 1 else {}
+        self.prior_sds = np.repeat(list((PRIOR_SDS | alone).values()), sizes)
+        """The prior standard deviation of each parameter."""
 
-    def likelihoods(self, chosen: IntArray) -> Callable[[FloatArray], tuple[FloatArray, Gradient]]:
-        """A function from parameters to these answers' log-likelihoods, a row over the classes for
-        each, and to the function that carries a gradient in those back to the parameters."""
-        width, eye, basis = self._width, np.eye(self._width), self._basis
-        given, levels = self.answers.labels[chosen], self._levels[chosen]
-        by_worker = _selector(self.answers.workers[chosen] * width + given, self._cells)
-        by_level = _selector(np.where(levels < 0, -1, given * LEVELS + levels), width * LEVELS)
-        right = given[:, None] == np.arange(width)
-        backwards = by_worker.T.tocsr(), by_level.T.tocsr()
+    def likelihood(self, chosen: IntArray, units: IntArray, given: BoolArray) -> core.Likelihood:
+        """That of the `chosen` answers, with new numbers for their units.
 
-        def evaluate(point: FloatArray) -> tuple[FloatArray, Gradient]:
-            p = self._unpack(point)
-            skill = p["skill"] + p["class_skill"] + p["worker_skill"]
-            logits = np.log(self.prior_confusion) + p["bias"] + p["pair_bias"] + p["worker_bias"]
-            # Workers by true classes by answers; and answers by (wrong, right) by levels.
-            confusions = log_softmax(logits + skill[:, :, None] * eye, axis=2)
-            effects = ((p["confidence"] + p["class_confidence"]) @ basis)[:, None] * self._sides
-            stated = log_softmax(np.log(self._usual_levels)[:, None] + effects, axis=2)
-            rows = by_worker @ confusions.transpose(0, 2, 1).reshape(-1, width)
-            wrongly, rightly = (by_level @ stated[:, side].ravel() for side in (0, 1))
-            rows += np.where(right, rightly[:, None], wrongly[:, None])
-
-            def gradient(upstream: FloatArray) -> FloatArray:
-                cells = (backwards[0] @ upstream).reshape(-1, width, width).transpose(0, 2, 1)
-                cells = cells - np.exp(confusions) * cells.sum(axis=2, keepdims=True)
-                skills = np.einsum("wzz->wz", cells)
-                sides = np.column_stack([(upstream * side).sum(axis=1) for side in (~right, right)])
-                sides = (backwards[1] @ sides).reshape(width, LEVELS, 2).transpose(0, 2, 1)
-                sides -= np.exp(stated) * sides.sum(axis=2, keepdims=True)
-                curves = (sides * self._sides).sum(axis=1) @ basis.T
-                return self._pack(
-                    skill=skills.sum(),
-                    class_skill=skills.sum(axis=0),
-                    bias=cells.sum(axis=(0, 1)),
-                    pair_bias=cells.sum(axis=0),
-                    worker_skill=skills.sum(axis=1),
-                    worker_bias=cells.sum(axis=1),
-                    confidence=curves.sum(axis=0),
-                    class_confidence=curves,
-                )
-
-            return rows, gradient
-
-        return evaluate
-
-    @property
-    def _cells(self) -> int:
-        return len(self.answers.names) * self._width
-
-    def _unpack(self, point: FloatArray) -> dict[str, FloatArray]:
-        parts = zip(self._shapes.items(), np.split(point, self._ends[:-1]), strict=True)
-        return {name: self._prior_sds[name] * part.reshape(shape) for (name, shape), part in parts}
-
-    def _pack(self, **parts: FloatArray) -> FloatArray:
-        return np.concatenate(
-            [self._prior_sds[name] * np.ravel(parts[name]) for name in self._shapes]
+        A fit is conditional on those that are `given`.
+        """
+        own = self.answers
+        rows = units, own.workers[chosen], own.labels[chosen], self._levels[chosen], given
+        usual = np.log(self.prior_confusion), np.log(self._usual_levels)
+        return core.Likelihood(
+            len(own.names), *usual, self._basis, self._sides, np.column_stack(rows)
         )
 
-
-def _selector(columns: IntArray, width: int) -> sparse.csr_array:
-    """A matrix that picks these rows from a table, or a row of zeros for -1."""
-    rows = np.flatnonzero(columns >= 0)
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns[rows])), (len(columns), width))
+    def log_likelihoods(self, parameters: FloatArray) -> FloatArray:
+        """Answers by classes."""
+        every = np.arange(len(self.answers.units))
+        found = self.likelihood(every, self.answers.units, every < 0).logs(parameters)
+        return found.reshape(-1, self._width)
 
 
 @dataclass(frozen=True)
@@ -224,7 +165,10 @@ def fit_dawid_skene(
         Log-odds whose sum, for a unit, is its log posterior up to a constant.
     """
     count, width = held_out.shape
-    logs, usual = log_odds(held_out), _usual_power(sources, held_out)
+    logs, usual = (
+        np.ascontiguousarray(log_odds(held_out), np.float64),
+        _usual_power(sources, held_out),
+    )
     answered = np.concatenate([source.answers.units for source in sources])
     cross_checked = np.bincount(answered, minlength=count) + (known != UNLABELLED) > 1
     orders = [
@@ -235,17 +179,16 @@ def fit_dawid_skene(
     np.minimum.at(earliest, answered, np.concatenate(orders))
 
     units, place = np.flatnonzero(cross_checked), np.cumsum(cross_checked) - 1
-    classes, model = known[units, None], logs[units]
-    ruled_out = np.where((classes == UNLABELLED) | (classes == np.arange(width)), 0, -np.inf)
-    parts = []
+    classes, model, likelihoods = known[units], logs[units], []
     for source, order in zip(sources, orders, strict=True):
         chosen = np.flatnonzero(cross_checked[source.answers.units])
-        own = source.answers.units[chosen]
-        first = order[chosen] == earliest[own]
-        by_unit = _selector(place[own], len(units)).T.tocsr()
-        parts.append((source.likelihoods(chosen), place[own], first, by_unit))
+        at = source.answers.units[chosen]
+        likelihoods.append(source.likelihood(chosen, place[at], order[chosen] == earliest[at]))
     bias_sd = float(np.interp((classes == UNLABELLED).sum(), (0, len(units) + _FEW), BIAS_SDS))
-    ends = np.cumsum([1, width, rules.features.shape[1] * width, *(each.size for each in sources)])
+    sds = [[POWER_SD], np.full(width, bias_sd), np.full(rules.features.shape[1] * width, RULE_SD)]
+    sds += [source.prior_sds for source in sources]
+    scales = np.concatenate(sds)
+    parts = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, sds)]))]
     # A model that was taught by rules alone does not know how common the classes are.
     shifts = np.zeros_like(logs)
     if (alone := rules.seen & (np.bincount(answered, minlength=count) == 0)).any():
@@ -254,42 +197,28 @@ def fit_dawid_skene(
     fired_at = fired.T.tocsr()
 
     def objective(point: FloatArray) -> tuple[float, FloatArray]:
-        power, biases, by_rule, *points = np.split(point, ends[:-1])
-        before = (usual + POWER_SD * power) * model + bias_sd * biases
+        power, biases, by_rule, *own = map((scales * point).__getitem__, parts)
+        prior = (usual + power) * model + biases
         if len(by_rule):
-            before += voted + RULE_SD * (fired @ by_rule.reshape(-1, width))
-        after, gradients = before + ruled_out, []
-        for (evaluate, at, first, by_unit), own in zip(parts, points, strict=True):
-            rows, gradient = evaluate(own)
-            after += by_unit @ rows
-            before[at[first]] += rows[first]
-            gradients.append(gradient)
-        loss = _normalise(before) - _normalise(after) + point @ point / 2
-        by_source = [
-            gradient(before[at] * first[:, None] - after[at])
-            for gradient, (_, at, first, _) in zip(gradients, parts, strict=True)
-        ]
-        excess = before - after
-        shared = (
-            [POWER_SD * np.vdot(excess, model)],
-            bias_sd * excess.sum(axis=0),
-            RULE_SD * (fired_at @ excess).ravel() if len(by_rule) else by_rule,
+            prior += voted + fired @ by_rule.reshape(-1, width)
+        loss, excess, by_source = core.conditional_loss(prior, classes, likelihoods, own)
+        excess = excess.reshape(-1, width)
+        by_rule = (fired_at @ excess).ravel() if len(by_rule) else by_rule
+        gradient = np.concatenate(
+            [[np.vdot(excess, model)], excess.sum(axis=0), by_rule, by_source]
         )
-        return float(loss), point + np.concatenate([*shared, *by_source])
+        return loss + float(point @ point) / 2, point + scales * gradient
 
-    point = np.zeros(ends[-1])
+    point = np.zeros(len(scales))
     if len(units):
         options = {"maxiter": _MOST_STEPS, "ftol": 1e-6}
         point = point if start is None else start
         point = minimize(objective, point, jac=True, method="L-BFGS-B", options=options).x
-    power, biases, by_rule, *points = np.split(point, ends[:-1])
-    answers = [
-        source.likelihoods(np.arange(len(source.answers.units)))(own)[0]
-        for source, own in zip(sources, points, strict=True)
-    ]
-    fitted = float(usual + POWER_SD * power[0])
-    voted = rules.log_likelihoods + RULE_SD * (rules.features @ by_rule.reshape(-1, width))
-    prior = fitted * logs + bias_sd * biases + shifts
+    power, biases, by_rule, *own = map((scales * point).__getitem__, parts)
+    answers = [each.log_likelihoods(x) for each, x in zip(sources, own, strict=True)]
+    fitted = float(usual + power[0])
+    voted = rules.log_likelihoods + rules.features @ by_rule.reshape(-1, width)
+    prior = fitted * logs + biases + shifts
     return DawidSkeneFit(fitted, prior, answers, voted, cross_checked, point)
 
 
@@ -304,11 +233,3 @@ def _usual_power(sources: Sequence[ConfusionModel], held_out: FloatArray) -> flo
         found += (given == guessed).sum() - by_chance
         possible += source.knows * (len(given) - by_chance + 10)
     return float(POWERS[0] + (POWERS[1] - POWERS[0]) * np.clip(found / possible, 0, 1) ** 4)
-
-
-def _normalise(logits: FloatArray) -> float:
-    """Turn the rows into probabilities in place, and return the sum of their log normalisers."""
-    top = logits.max(axis=1, keepdims=True)
-    totals = np.exp(np.subtract(logits, top, out=logits), out=logits).sum(axis=1, keepdims=True)
-    logits /= totals
-    return float(top.sum() + np.log(totals).sum())

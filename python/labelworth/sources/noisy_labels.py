@@ -22,6 +22,8 @@ from labelworth.tasks.regression import combined
 
 REVISION = 0.03
 """An item is taught again once one of its likelihoods has moved by this much."""
+SETTLED = 0.1
+"""The model is not trained a second time if the likelihoods have moved less, on average."""
 
 Aggregator = TypeVar("Aggregator", LabelAggregator, NumericAggregator)
 
@@ -167,15 +169,20 @@ class NoisyClasses(NoisyLabels[LabelAggregator]):
             return LabelAggregator(answers, self._accuracies, held_out, labels, queried, rules)
 
         # The weights need the model and the model needs the weights. The last update's
-        # predictions start the iteration, which runs twice if they are much out of date.
+        # predictions start the iteration, which runs twice if they were much out of date.
         stale = len(self._rows) > 2 * self._rows_aggregated
+        self._rows_aggregated = len(self._rows)
         if len(self._held_out) != len(pool.labels) or not self._rows:
             self._held_out = self.cross_fitted.held_out(pool.offsets)
+        aggregator = aggregate()
         for _ in range(bool(self._rows) + stale):
-            self._revise(taught, aggregate().likelihoods)
+            self._revise(taught, before := aggregator.likelihoods)
             self._held_out = self.cross_fitted.held_out(pool.offsets)
-        self._rows_aggregated = len(self._rows)
-        return aggregate()
+            aggregator = aggregate()
+            moves = np.abs(aggregator.likelihoods - before).max(axis=1)
+            if moves.sum() <= SETTLED * aggregator.answered.sum():
+                break
+        return aggregator
 
     def _revise(self, taught_rows: set[int], likelihoods: FloatArray) -> None:
         for row in sorted(taught_rows):

@@ -1,6 +1,7 @@
 //! `labelworth._core`: checks arrays, releases the GIL and converts errors. No algorithm lives here.
 
 mod convert;
+mod dawid_skene;
 mod evsi;
 mod exact;
 mod gaussian;
@@ -12,7 +13,8 @@ use pyo3::prelude::*;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
-const SUBMODULES: [(&str, Register); 5] = [
+const SUBMODULES: [(&str, Register); 6] = [
+    ("dawid_skene", dawid_skene::register),
     ("evsi", evsi::register),
     ("exact", exact::register),
     ("gaussian", gaussian::register),

@@ -2,6 +2,7 @@
 //!
 //! | Module | What it does |
 //! | --- | --- |
+//! | [`dawid_skene`] | The likelihood of noisy answers, by which workers and machines are weighed |
 //! | [`exact`] | Histories of interactions, and a planner that spends a budget of evaluations or labels optimally |
 //! | [`evsi`] | One-step expected value of sample information, for many candidates and targets at once |
 //! | [`gaussian`] | Covariances and expectation updates of the model for texts and tables |
@@ -25,6 +26,7 @@
 //! # Ok::<(), labelworth_core::exact::Error>(())
 //! ```
 
+pub mod dawid_skene;
 pub mod evsi;
 pub mod exact;
 pub mod gaussian;
