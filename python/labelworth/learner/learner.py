@@ -1337,10 +1337,10 @@ class Learner:
             queried: with `answers`, whether a query or an audit chose it for its exact label.
         """
         state = self._state
-        if answers is not None or not self.task.label_type.is_complete(label):
+        if answers is not None:
+            state.load_answers(index, answers)
+        elif not self.task.label_type.is_complete(label):
             state.unteach(index)
-        for answer in answers or ():
-            state.observe(index, *answer)
         if label is not None:
             if answers is not None:
                 rows = state.annotations.queried

@@ -153,7 +153,7 @@ class Selector:
             name
             for name in filter(None, names)
             if self.sources[name].pay.rate
-            and not aggregator.is_credible(name, len(annotations.items_of(name)))
+            and not aggregator.is_credible(name, annotations.count_items(name))
         ]
         trusted = [name for name in names if name not in unproven]
         return (trusted, unproven) if trusted else (names, [])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
@@ -40,6 +40,7 @@ class LearnerState:
         self.noisy: NoisyClasses | NoisyNumbers | None = None
         """Only while some source is noisy."""
         self._copies: Copies | None = None
+        self._encoded: dict[str, LabelArray] = {}
         # Candidates may come as stored predictions, for items that are only placeholders.
         if model.compares and len(np.unique(pool.content_hashes)) < len(pool.content_hashes) / 10:
             pool.has_copies = False
@@ -55,7 +56,7 @@ class LearnerState:
         """Replace the named sources. One that has answered must stay, and stay exact or noisy."""
         for name, old in self.sources.items():
             changed = name not in sources or sources[name].exact != old.exact
-            if changed and self.annotations.items_of(name):
+            if changed and self.annotations.count_items(name):
                 kind = "exact" if old.exact else "noisy"
                 raise InputError(f"{name!r} has given answers, so it must stay, and stay {kind}")
         inexact = {name: each for name, each in sources.items() if not each.exact}
@@ -93,7 +94,7 @@ class LearnerState:
         """Forget an item's exact label and, unless they are to be kept, its answers."""
         row = self.pool.row(index)
         if not keep_answers:
-            self.annotations.by_item.pop(row, None)
+            self.annotations.remove(row)
             if self.noisy:
                 self.noisy.forget(row)
         self._set_labels(row, self.task.blank(self.pool.size(row)))
@@ -144,7 +145,25 @@ class LearnerState:
             self.noisy.add(row)
         else:
             self.teach(index, answer)
-        self.annotations.by_item.setdefault(row, []).append(annotation)
+        self.annotations.add(row, annotation)
+        self._copies = None
+
+    def load_answers(self, index: int, answers: Iterable[tuple[Label, str, Any, Any]]) -> None:
+        """Replace all that is known of an item with noisy answers that were checked when stored."""
+        pool, row = self.pool, self.pool.row(index)
+        span = pool.span(row)
+        if row in self.annotations.by_item or np.count_nonzero(is_labelled(pool.labels[span])):
+            self.unteach(index)
+        for label, source, worker, confidence in answers:
+            if not isinstance(label, str):
+                labels = pool.encode(index, label)
+            elif label in self._encoded:
+                labels = self._encoded[label]
+            else:
+                labels = self._encoded[label] = pool.encode(index, label)
+            assert self.noisy is not None
+            self.noisy.add(row)
+            self.annotations.add(row, EncodedAnswer(source, worker, confidence, span.start, labels))
         self._copies = None
 
     def add_items(self, items: Any) -> range:

@@ -152,6 +152,8 @@ class ProjectConfig:
 
     def needs_two_answers(self, id: str) -> bool:
         """Whether an item is in the share that two people label."""
+        if not self.settings.double:
+            return False
         digest = hashlib.sha256(f"{self.settings.seed}/{id}".encode()).digest()
         return int.from_bytes(digest[:6]) < self.settings.double * 2**48
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -32,7 +33,6 @@ from labelworth.project.settings.model import Settings
 from labelworth.project.settings.sources import PRIOR_ACCURACY, with_built_in
 from labelworth.project.store import CACHE_FOLDER, Store
 from labelworth.project.store.copies import Deduplication
-from labelworth.project.store.events import NoisyAnswer
 from labelworth.project.tuned_encoder import TuningFolder
 from labelworth.saved.checkpoints import CheckpointFolder
 from labelworth.sources.machines import machine_type
@@ -305,31 +305,35 @@ class LearnerSync(Service):
             learner.label_store = ProjectLabelStore(self.config, self._annotator, learner)
         return learner
 
-    def _as_observed(self, answer: NoisyAnswer) -> tuple[Any, ...]:
-        label = self.task.label_type.repair(answer.label)
-        source = _learner_source_name(self.settings, answer.source)
-        return label, source, worker_of(answer.source, answer.annotator), answer.confidence
-
     @progress.step("Loading the labels")
     def _teach(self, learner: Learner, since: tuple[int, int] | None) -> None:
         labels = dict(self.store.states.labels(since))
         learner.disputed = self.store.states.disputed()
         for item in kept_disputes(self.store, self.settings):
             labels[item] = self.settings.wanted
-        noisy: dict[int, list[NoisyAnswer]] = {}
-        for item, state in self.log.noisy_states(since or (0, 0)) if learner.sources else ():
-            labels[item] = state.label
-            noisy[item] = [answer for answer in state.noisy.values() if answer.label is not None]
+        noisy = self.log.noisy_answers(since or (0, 0)) if learner.sources else {}
+        labels |= {item: labels.get(item) for item in noisy}
+        repair = self.task.label_type.repair
+        name_of = cache(partial(_learner_source_name, self.settings))
         learner.rechecked -= labels.keys()
         learner.rechecked |= self.store.states.rechecked(since[1] if since else 0)
         for item, label in labels.items():
             try:
                 answers, chosen = None, False
                 if item in noisy:
-                    answers = [self._as_observed(answer) for answer in noisy[item]]
+                    answers = [
+                        (
+                            repair(x.label),
+                            name_of(x.source),
+                            worker_of(x.source, x.annotator),
+                            x.confidence,
+                        )
+                        for x in noisy[item]
+                        if x.label is not None
+                    ]
                     events = () if label is None else self.log.of_item(item)
                     chosen = any(x.kind != "noisy" and x.purpose in _CHOSEN for x in events)
-                learner.load(item, self.task.label_type.repair(label), answers, chosen)
+                learner.load(item, repair(label), answers, chosen)
             except InputError as error:
                 raise InputError(
                     f"item {self.items.entry(item).record.id!r} is labelled, but {error}. "

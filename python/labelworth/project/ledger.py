@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from labelworth.errors import BudgetError, ConflictError, InputError
 from labelworth.formats.records import Record
@@ -16,7 +16,14 @@ from labelworth.project.config import Service
 from labelworth.project.recall import note_wanted
 from labelworth.project.store import Event, State
 from labelworth.project.store.batches import Batch
-from labelworth.project.store.events import ImportedRow, Kind, Route, imported_rows, work_of
+from labelworth.project.store.events import (
+    OPINION,
+    ImportedRow,
+    Kind,
+    Route,
+    imported_rows,
+    work_of,
+)
 from labelworth.project.store.leases import batch_holder
 from labelworth.project.time_model import time_model_of
 from labelworth.tasks.label_types import Label
@@ -59,6 +66,18 @@ class Answer:
     tokens_in: int = 0
     tokens_out: int = 0
     """With `tokens_in`, what a call used beyond the estimate that `charge` logged for it."""
+
+
+class FirstAnswer(NamedTuple):
+    """A checked noisy answer from someone's own file, on an item that is otherwise new to them."""
+
+    item: int
+    record: Record
+    annotator: str
+    label: Label
+    confidence: float | None
+    milliseconds: int
+    took: float | None
 
 
 @dataclass(frozen=True)
@@ -212,6 +231,26 @@ class Ledger(Service):
             if answer.holder is not None:
                 store.leases.release(answer.holder, answer.item)
         return receipt
+
+    def record_first_answers(
+        self, source: str, answers: Sequence[FirstAnswer], batch_of: Callable[[str], Batch]
+    ) -> None:
+        """`record` many imported answers at once, each at the pay of its giver's batch."""
+        config, task, events = self.config, self.items.task, []
+        words_in, paid_words = task.item_type.paid_words, task.label_type.paid_words
+        with self.store.writing():
+            note_wanted(self.store, self.settings)
+            names = dict.fromkeys(answer.annotator for answer in answers)
+            batches = {name: batch_of(self.person(name, enrol=True)) for name in names}
+            for item, record, name, label, confidence, milliseconds, took in answers:
+                batch, words = batches[name], paid_words(label, words_in(record))
+                event = Event("noisy", item, batch.annotator, label, source=source, route="import")
+                event.unit, event.rate, event.batch = batch.pay.unit, batch.pay.terms, batch.number
+                event.items, event.words, event.asked = 1, words, words
+                event.milliseconds, event.took, event.confidence = milliseconds, took, confidence
+                event.purpose, event.twice = OPINION, config.needs_two_answers(record.id)
+                events.append(event)
+            self.log.append_first_answers(events)
 
     def _event(self, answer: Answer, noisy: bool, events: list[Event]) -> Event:
         config, who, task = self.config, answer.annotator, self.items.task

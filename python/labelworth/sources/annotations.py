@@ -67,6 +67,17 @@ class AnnotationTable:
         """For a source that abstains, how many items it has looked at, if not all."""
         self.queried: set[int] = set()
         """The items that a query or an audit chose, as against those that a person picked."""
+        self._arrays: dict[tuple[str | None, bool], SourceAnswers] = {}
+
+    def add(self, item: int, answer: EncodedAnswer) -> None:
+        """Append an answer to an item's."""
+        self.by_item.setdefault(item, []).append(answer)
+        self._arrays.clear()
+
+    def remove(self, item: int) -> None:
+        """Forget an item's answers."""
+        if self.by_item.pop(item, None):
+            self._arrays.clear()
 
     @property
     def size(self) -> int:
@@ -77,9 +88,11 @@ class AnnotationTable:
         """The sources that have answered an item, in the order of their first answers."""
         return tuple(dict.fromkeys(annotation.source for annotation in self.by_item.get(item, ())))
 
-    def items_of(self, source: str) -> list[int]:
-        """The items that a source has answered."""
-        return [item for item in self.by_item if source in self.sources_of(item)]
+    def count_items(self, source: str) -> int:
+        """How many items a source has answered."""
+        return len(
+            {x.first_unit for own in self.by_item.values() for x in own if x.source == source}
+        )
 
     def times(self, item: int, source: str, size: int) -> IntArray:
         """How often a source has answered each of an item's `size` units."""
@@ -88,6 +101,18 @@ class AnnotationTable:
 
     def answers_of(self, source: str | None, *, superseded: bool = False) -> SourceAnswers:
         """A source's answers. Of a named worker's for one unit only the last counts, by default."""
+        if (source, superseded) not in self._arrays:
+            if superseded:
+                found = self._gathered(source)
+            else:
+                found = self.answers_of(source, superseded=True)
+                last = _is_last(found.units * len(found.names) + found.workers)
+                nameless = found.names.index(None) if None in found.names else -1
+                found = found.only(last | (found.workers == nameless))
+            self._arrays[source, superseded] = found
+        return self._arrays[source, superseded]
+
+    def _gathered(self, source: str | None) -> SourceAnswers:
         found = [
             (place, annotation)
             for annotations in self.by_item.values()
@@ -105,9 +130,6 @@ class AnnotationTable:
         units = shifts[owners] + np.arange(len(owners))
         workers = np.array([names[each.worker] for each in own], dtype=np.int64)[owners]
         kept = np.flatnonzero(is_labelled(labels))
-        if not superseded:
-            last = _is_last(units[kept] * len(names) + workers[kept])
-            kept = kept[last | (workers[kept] == names.get(None, -1))]
         return SourceAnswers(
             units[kept],
             labels[kept],

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from labelworth.errors import ConflictError, InputError
@@ -19,24 +21,35 @@ from labelworth.formats.notation import notation_of
 from labelworth.formats.options import SOURCE_COLUMN, ReadOptions, counted
 from labelworth.formats.origins import check_trusted
 from labelworth.pay import Pay
-from labelworth.project.annotator_names import anonymous_name, name_key
+from labelworth.project.annotator_names import FILES, anonymous_name, name_key
 from labelworth.project.assignments import Assigner, Offer
 from labelworth.project.config import ProjectConfig, Service
-from labelworth.project.io.answer_files import UNMARKED, AnswerFiles, Cells
+from labelworth.project.io.answer_files import UNMARKED, AnswerFiles, Cells, LocatedRow
 from labelworth.project.io.provenance import FileKind, Provenance, WrittenRow
 from labelworth.project.io.row_matching import mismatch
 from labelworth.project.io.workbooks import PROBLEM
 from labelworth.project.label_history import LabelChangedError
-from labelworth.project.ledger import Answer, Ledger, Receipt
+from labelworth.project.ledger import Answer, FirstAnswer, Ledger, Receipt
 from labelworth.project.recall import kept_labels
 from labelworth.project.screening import Screening
-from labelworth.project.store import Entry
+from labelworth.project.store import Entry, Event
 from labelworth.project.store.batches import Batch
-from labelworth.project.store.events import OPINION
+from labelworth.project.store.events import OPINION, REVISIONS
 from labelworth.project.store.leases import batch_holder
 from labelworth.tasks.label_types import Label
 
 LONGEST_ANSWER = 24 * 3600
+AT_ONCE = 500
+"""An import of up to this many rows is one transaction."""
+_TURN, _PAUSE = 0.3, 0.11
+"""The seconds for which a larger one holds the write lock, and then leaves it. A program that waits
+for the lock tries every 0.1 seconds."""
+_INSERTED_TOGETHER = 1000
+_PLAIN_SHARE = re.compile(r"0\.[0-9]{1,20}")
+_NOT_PLAIN = ("batch", "ask", SOURCE_COLUMN, PROBLEM)
+
+_Row = tuple[str, Cells, int]
+"""A row's place, its cells, and the label version that it was written at."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +103,30 @@ def _merged_places(places: list[str]) -> str:
     )
 
 
+@dataclass(slots=True)
+class _ItemRows:
+    """The rows about one item. Those without `outcomes` must be taken in one by one."""
+
+    index: int | None
+    entry: Entry | None
+    rows: list[_Row]
+    outcomes: list[str]
+    answers: list[FirstAnswer]
+    """Those of the rows whose outcome is `new`."""
+
+
+class _RollbackError(Exception):
+    """Ends a transaction without saving it."""
+
+
+def _for_a_while(waiting: deque[_ItemRows]) -> Iterator[_ItemRows]:
+    """Take the first items, for as long as one transaction may last."""
+    end = time.monotonic() + _TURN
+    yield waiting.popleft()
+    while waiting and time.monotonic() < end:
+        yield waiting.popleft()
+
+
 class AnswerImporter(Service):
     """One run of `labelworth import`: turns rows into answers, and records them."""
 
@@ -102,6 +139,11 @@ class AnswerImporter(Service):
         self._mismatches = self._shortened = 0
         self._unsent: dict[tuple[str, Pay], Batch] = {}
         self._anonymous: Counter[int] = Counter()
+        # These hold for the one moment at which `_by_item` reads the project.
+        self._key, self._spelling = cache(name_key), cache(self._who)
+        self._pay_of = cache(lambda who: self.settings.pay_of(who, terms.source))
+        self._labels: dict[tuple[str, int, int], Label | None] = {}
+        self._size = self.task.item_type.size
 
     def run(self, paths: Sequence[str]) -> ImportedAnswers:
         """Take in the files' answers. Taking the same ones in again changes nothing."""
@@ -114,43 +156,209 @@ class AnswerImporter(Service):
         rows = AnswerFiles(self.config, terms.reading, terms.annotator, terms.source)
         files = [(path, list(rows.read(path))) for path in paths]
         done = ImportedAnswers(notes=rows.notes)
-        with self.store.writing():
-            self.config.reload()
-            self._read_label_names()
-            disputed = self.log.tallies()["disputed"]
-            before = self.log.accounts()
-            # All files are dated first, since taking one in changes the evidence for the next.
-            dated = [
-                (place, row, version)
-                for path, rows in files
-                for (place, row), version in zip(
-                    rows, self._label_versions(path, [row for _, row in rows]), strict=True
-                )
-            ]
-            for place, row, version in dated:
-                try:
-                    done.outcomes[self._take(row, version)] += 1
-                except (InputError, ConflictError) as error:
-                    done.problems.setdefault(str(error), []).append(place)
-            good = done.outcomes.total() - done.outcomes["blank"]
-            # The few rows of another project's file that happen to fit are no better than the rest.
-            foreign = self._mismatches > done.outcomes.total()
-            if done.problems and (foreign or not terms.skip_bad):
-                ending = f"Nothing was imported. Fix the {counted(done.bad, 'bad row')}"
-                if good and not foreign:
-                    ending += f", or give --skip-bad to take the {good:,} good"
-                raise InputError("\n".join([*done.problem_lines(), ending]))
-            done.disputes = max(0, self.log.tallies()["disputed"] - disputed)
-            done.shortened = self._shortened
-            done.pay = {
-                who: (before[who].owed, account.owed)
-                for who, account in self.log.accounts().items()
-                if account.owed != before[who].owed
-            }
+        if sum(len(rows) for _, rows in files) > AT_ONCE:
+            self._import_in_parts(files, done)
+            return done
+        with self._writing(done):
+            self._take_all(self._dated(files), done)
+            self._refuse_bad_rows(done)
         return done
 
+    @contextmanager
+    def _writing(self, done: ImportedAnswers) -> Iterator[None]:
+        """One transaction, whose changes to pay and disputes are added to `done`."""
+        with self.store.writing():
+            self.config.reload()
+            disputed, before = self.log.tallies()["disputed"], self.log.accounts()
+            self._shortened = 0
+            yield
+            done.disputes += max(0, self.log.tallies()["disputed"] - disputed)
+            done.shortened += self._shortened
+            for who, account in self.log.accounts().items():
+                if account.owed != before[who].owed:
+                    done.pay[who] = done.pay.get(who, [before[who].owed])[0], account.owed
+
+    def _dated(self, files: Sequence[tuple[str, list[LocatedRow]]]) -> list[_Row]:
+        """All files are dated first, since taking one in changes the evidence for the next."""
+        self._read_label_names()
+        return [
+            (place, row, version)
+            for path, rows in files
+            for (place, row), version in zip(
+                rows, self._label_versions(path, [row for _, row in rows]), strict=True
+            )
+        ]
+
+    def _take_all(self, rows: Iterable[_Row], done: ImportedAnswers) -> None:
+        for place, row, version in rows:
+            try:
+                done.outcomes[self._take(row, version)] += 1
+            except (InputError, ConflictError) as error:
+                done.problems.setdefault(str(error), []).append(place)
+
+    def _refuse_bad_rows(self, done: ImportedAnswers) -> None:
+        good = done.outcomes.total() - done.outcomes["blank"]
+        # The few rows of another project's file that happen to fit are no better than the rest.
+        foreign = self._mismatches > done.outcomes.total()
+        if done.problems and (foreign or not self._terms.skip_bad):
+            ending = f"Nothing was imported. Fix the {counted(done.bad, 'bad row')}"
+            if good and not foreign:
+                ending += f", or give --skip-bad to take the {good:,} good"
+            raise InputError("\n".join([*done.problem_lines(), ending]))
+
+    # A large import.
+
+    def _import_in_parts(
+        self, files: Sequence[tuple[str, list[LocatedRow]]], done: ImportedAnswers
+    ) -> None:
+        """Check every row, and then save them in short transactions, between which others write.
+
+        An item's rows stay together. If the import is interrupted, running it again adds the rest.
+        """
+        with self.store.reading():
+            self.config.follow_labels()
+            settings, seen = self.settings, self.store.audits.latest_event()
+            items = self._by_item(self._dated(files))
+
+        # The other rows are checked by taking them in, in transactions that are rolled back.
+        trial = ImportedAnswers(Counter(x for item in items for x in item.outcomes))
+        waiting = deque(item for item in items if not item.outcomes)
+        while waiting:
+            with suppress(_RollbackError), self.store.writing():
+                for item in _for_a_while(waiting):
+                    self._take_all(item.rows, trial)
+                raise _RollbackError
+            self._unsent.clear()
+            time.sleep(_PAUSE)
+        self._refuse_bad_rows(trial)
+        self._anonymous.clear()
+
+        waiting, changed = deque(items), set[int]()
+        while waiting:
+            with self._writing(done):
+                changed |= self.log.items_since(seen)
+                answers: list[FirstAnswer] = []
+                for item in _for_a_while(waiting):
+                    if item.outcomes and item.index not in changed and self.settings is settings:
+                        answers += item.answers
+                        done.outcomes.update(item.outcomes)
+                    else:
+                        self._take_all(item.rows, done)
+                    if len(answers) >= _INSERTED_TOGETHER:
+                        self._record_first(answers)
+                self._record_first(answers)
+                seen = self.store.audits.latest_event()
+            time.sleep(_PAUSE if waiting else 0)
+
+    def _by_item(self, rows: Sequence[_Row]) -> list[_ItemRows]:
+        """The rows of each item, with their outcomes where those are known without writing."""
+        entries = self.items.with_ids({str(row.get("id")) for _, row, _ in rows})
+        items: dict[int | None, _ItemRows] = {}
+        for row in rows:
+            entry = entries.get(id := str(row[1].get("id")))
+            index = self._index_of(id) if entry is None else entry.index
+            if (item := items.get(index)) is None:
+                item = items[index] = _ItemRows(index, entry, [], [], [])
+            item.rows.append(row)
+        source = self._terms.source
+        if source and self.settings.source(source).prior_accuracy and not self._screens:
+            indices = [index for index in items if index is not None]
+            events, sent = self.log.of_items(indices), self.store.batches.recipients(indices)
+            repeats = self.settings.source(source).repeats
+            for index in indices:
+                with suppress(InputError, ConflictError):  # `_take` reports a bad row.
+                    self._find_outcomes(
+                        items[index], events.get(index, ()), sent.get(index, ()), repeats
+                    )
+        # Rows that name no item may be many, and need not stay together.
+        unknown = items.pop(None).rows if None in items else []
+        return [*items.values(), *(_ItemRows(None, None, [row], [], []) for row in unknown)]
+
+    def _find_outcomes(
+        self, item: _ItemRows, events: Sequence[Event], sent_to: Iterable[str], repeats: int
+    ) -> None:
+        """Fill in an item's outcomes if each row is blank, a first noisy answer, or that again."""
+        entry, source = item.entry, self._terms.source
+        if (
+            entry is None
+            or entry.record.answers
+            or (source == FILES and entry.record.label is not None)
+        ):
+            return
+        record, outcomes, answers, number = entry.record, [], [], 0
+        # For each person's key: their one imported answer, or `None` if there is more to consider.
+        earlier: dict[str, Event | None] = dict.fromkeys(map(self._key, sent_to))
+        for event in events:
+            if event.kind in REVISIONS:
+                return
+            key = self._key(event.annotator)
+            plain = (event.kind, event.route, event.source) == ("noisy", "import", source)
+            earlier[key] = event if plain and key not in earlier and not event.note else None
+            repeats -= event.kind == "noisy" and event.source == source
+        for _, row, version in item.rows:
+            if "suggestion" in row or "label" not in row or any(map(row.get, _NOT_PLAIN)):
+                return
+            if mismatch(row, record, self._texts[entry.file]):
+                return
+            if (label := self._checked_label(row, entry, version)) is None:
+                outcomes.append("blank")
+                continue
+            number += (named := row.get("annotator")) is None
+            who = self._spelling(None if named is None else str(named), number)
+            took = self._took(seconds := row.get("seconds"))
+            milliseconds = None if took is None else round(took * 1000)
+            confidence = confidence_in(row.get("confidence"))
+            if (key := self._key(who)) not in earlier:
+                if (repeats := repeats - 1) < 0 or (took is None and self._pay_of(who).timed):
+                    return
+                took = None if seconds is None else took
+                answers.append(
+                    FirstAnswer(
+                        entry.index, record, who, label, confidence, milliseconds or 0, took
+                    )
+                )
+                outcomes.append("new")
+            elif (
+                (old := earlier[key])
+                and (old.annotator, old.label) == (who, label)
+                and (milliseconds == old.milliseconds or not (milliseconds or old.milliseconds))
+                and (took is not None or not self._pay_of(who).timed)
+            ):
+                outcomes.append("repeated")
+            else:
+                return
+            earlier[key] = None
+        item.outcomes, item.answers = outcomes, answers
+
+    def _checked_label(self, row: Cells, entry: Entry, version: int) -> Label | None:
+        """A row's label in current names. Most files repeat a few, so each is read once."""
+        key = repr(row["label"]), self._size(entry.record), version
+        if key not in self._labels:
+            written = self._label(row)
+            self._labels[key] = (
+                None
+                if written is None
+                else self.config.check_label(
+                    entry.record, self._translated(written, entry, version)
+                )
+            )
+        return self._labels[key]
+
+    def _record_first(self, answers: list[FirstAnswer]) -> None:
+        """Save these answers, and empty the list."""
+        if answers:
+            source = str(self._terms.source)
+            self._ledger.record_first_answers(
+                source,
+                answers,
+                lambda who: self._unsent_batch(who, self.settings.pay_of(who, source)),
+            )
+            answers.clear()
+
+    # One row.
+
     def _read_label_names(self) -> None:
-        """Note the names that rows may use. Called under the write lock, which keeps them valid."""
+        """Note the names that rows may use, in the transaction in which the rows are dated."""
         names = self.label_history.names(self.label_history.version)
         self._names = LabelNames(self.settings.task_type, names)
         self._safe_renames = self.label_history.safe_renames()
@@ -301,8 +509,7 @@ class AnswerImporter(Service):
         return None if id is None else self.store.batches.find(str(id).strip())
 
     def _record(self, answer: Answer, batch: Batch | None, kind: FileKind) -> Receipt:
-        """Rows that belong to no batch yet make a new one for each person."""
-        store, ledger, who = self.store, self._ledger, answer.annotator
+        ledger, who = self._ledger, answer.annotator
         answer = replace(answer, batch=batch or self._provenance.infer_batch(answer, kind))
         pay = ledger.pay_for(answer)
         if pay.timed and answer.milliseconds is None:
@@ -311,14 +518,18 @@ class AnswerImporter(Service):
                 "--seconds N for the rows without"
             )
         if answer.batch is None:
-            if (who, pay) not in self._unsent:
-                self._unsent[who, pay] = store.batches.add(who, pay)
-            answer = replace(answer, batch=self._unsent[who, pay])
+            answer = replace(answer, batch=self._unsent_batch(who, pay))
         elif kind == "export" and not answer.review and self._gave(answer):
             answer = replace(answer, milliseconds=None)
         receipt = ledger.record(answer)
         self._shortened += receipt.outcome != "repeated" and receipt.event.amount < 0
         return receipt
+
+    def _unsent_batch(self, who: str, pay: Pay) -> Batch:
+        """Rows that belong to no batch yet make a new one for each person."""
+        if (who, pay) not in self._unsent:
+            self._unsent[who, pay] = self.store.batches.add(who, pay)
+        return self._unsent[who, pay]
 
     def _gave(self, answer: Answer) -> bool:
         """Whether that label is the person's answer already, so that it took no more time."""
@@ -330,16 +541,18 @@ class AnswerImporter(Service):
             raise InputError(row[PROBLEM])
         if row.get("id") is None or "label" not in row:
             raise InputError("each answer needs an `id` and a `label`, as a batch from `next` has")
-        # A column with an empty cell comes back from a data frame as 1.0, 2.0 and so on.
-        ids = (given := str(row["id"]), given.strip(), re.sub(r"(?<=\d)[.,]0+$", "", given.strip()))
-        index = next((at for at in map(self.items.index_of, ids) if at is not None), None)
-        if index is None:
+        if (index := self._index_of(str(row["id"]))) is None:
             raise InputError(f"the project has no item with the id {row['id']!r:.80}")
         entry = self.items.entry(index)
         if found := mismatch(row, entry.record, self._texts[entry.file]):
             self._mismatches += 1
             raise InputError(f"{found}; check that the file belongs to this project")
         return entry
+
+    def _index_of(self, id: str) -> int | None:
+        # A column with an empty cell comes back from a data frame as 1.0, 2.0 and so on.
+        ids = id, id.strip(), re.sub(r"(?<=\d)[.,]0+$", "", id.strip())
+        return next((at for at in map(self.items.index_of, ids) if at is not None), None)
 
     def _label(self, row: Cells) -> Label | None:
         label = self._parsed(row["label"])
@@ -395,10 +608,15 @@ class AnswerImporter(Service):
         return label in map(self.label_history.translate, [entry.record.label, *earlier], versions)
 
     def _person(self, row: Cells, entry: Entry) -> str:
-        named, given = row.get("annotator"), self._terms.annotator
+        named = row.get("annotator")
+        self._anonymous[entry.index] += named is None
+        return self._who(named, self._anonymous[entry.index])
+
+    def _who(self, named: Any, number: int) -> str:
+        """Who gave a row that names this person, or is its item's nth to name nobody."""
+        given = self._terms.annotator
         if named is None and given is None and self._terms.source is not None:
-            self._anonymous[entry.index] += 1
-            return anonymous_name(self._terms.source, self._anonymous[entry.index])
+            return anonymous_name(self._terms.source, number)
         if named is None and given is None:
             raise InputError("it does not say who answered; give --annotator NAME")
         if named is not None and given is not None and name_key(str(named)) != name_key(given):
@@ -429,6 +647,8 @@ def confidence_in(cell: Any) -> float | None:
     """A stated confidence, from 0 to 1 or with a per cent sign."""
     if cell is None or (text := str(cell).strip()).lower() in NO_VALUE:
         return None
+    if _PLAIN_SHARE.fullmatch(text):
+        return float(text)
     number = exact_number(text.removesuffix("%").strip().replace(",", "."), "point")
     share = None if number is None else float(number) / (100 if text.endswith("%") else 1)
     if share is None or not 0 <= share <= 1:

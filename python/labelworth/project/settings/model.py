@@ -24,7 +24,7 @@ from labelworth.errors import InputError, StorageError, listing
 from labelworth.formats.amounts import parse_pay
 from labelworth.goals import Goal, goal_class
 from labelworth.pay import FREE, Pay, PerItem
-from labelworth.project.annotator_names import UNLISTED, name_key
+from labelworth.project.annotator_names import FILES, UNLISTED, name_key
 from labelworth.project.settings.sources import SourceTable, check_sources, with_built_in
 from labelworth.project.settings.utility import UtilitySettings
 from labelworth.tasks import task_type
@@ -262,7 +262,9 @@ class Settings(_Table):
 
     def source(self, name: str) -> SourceTable:
         """The source of that name, which may be one that every project has."""
-        sources = with_built_in(self.sources)
+        sources = self.sources
+        if name == FILES or name not in sources:
+            sources = with_built_in(sources)
         if name not in sources:
             raise InputError(
                 f"there is no source {name!r:.80}; choose one of {listing(sources)}, or add "

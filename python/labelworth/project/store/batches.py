@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 
 from labelworth.pay import Pay, make_pay
-from labelworth.project.store.database import Database
+from labelworth.project.store.database import LISTED, Database, to_json
 
 Turn = tuple[int, int, int]
 """When an item came up: the log's latest event, then its batch and its place there, if any."""
@@ -91,6 +91,15 @@ class Batches:
         """The batches in which that person got the item, the oldest first."""
         held = "batch IN (SELECT batch FROM handouts WHERE item = ?) AND annotator = ?"
         return self._select(held, item, annotator)
+
+    def recipients(self, items: Sequence[int]) -> dict[int, set[str]]:
+        """For each of these items that has gone out in a batch, to whom."""
+        sql = "SELECT item, annotator FROM handouts JOIN batches USING (batch) "
+        sql += f"WHERE item IN {LISTED}"
+        found: dict[int, set[str]] = {}
+        for item, annotator in self._database.stream(sql, (to_json(items),)):
+            found.setdefault(item, set()).add(annotator)
+        return found
 
     def batch_item(self, item: int, batch: int | None) -> BatchItem | None:
         """The item as it went out in that batch, if it did."""

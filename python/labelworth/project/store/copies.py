@@ -10,14 +10,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from labelworth.project.store.database import Database, from_json, to_json
+from labelworth.project.store.database import LISTED, Database, from_json, to_json
 from labelworth.project.store.events import State
 from labelworth.project.store.states import States
 
 _IN_GROUP = "item IN (SELECT item FROM copies WHERE original = ?)"
 _GIVES = "complete AND origin != 'copy' AND words IS NULL"
 _TAKES = "(origin IS 'copy' OR label IS NULL AND disputed IS NOT 1 AND words IS NULL)"
-_LISTED = "(SELECT value FROM json_each(?))"
 
 COPY_TALLIES = ("labelled", "complete", "copied")
 """The counts that an item with a copy's label is part of."""
@@ -62,11 +61,11 @@ class CopyGroups:
         """These items and all their copies."""
         found = set(items)
         sql = "SELECT item FROM copies WHERE original IN (SELECT original FROM copies WHERE item IN"
-        return found.union(self._database.column(f"{sql} {_LISTED})", to_json(list(found))))
+        return found.union(self._database.column(f"{sql} {LISTED})", to_json(list(found))))
 
     def without_later_copies(self, items: Collection[int]) -> list[int]:
         """Those of these items that are the first of their copies, in the order given."""
-        sql = f"SELECT item FROM copies WHERE item != original AND item IN {_LISTED}"
+        sql = f"SELECT item FROM copies WHERE item != original AND item IN {LISTED}"
         later = set(self._database.column(sql, to_json(list(items))))
         return [item for item in items if item not in later]
 
@@ -127,7 +126,7 @@ class CopyGroups:
         moved = [at for at in before.keys() | originals if before.get(at) != originals.get(at)]
         for original in {before[item] for item in moved if item in before}:
             self._withdraw(original)
-        self._database.change(f"DELETE FROM copies WHERE item IN {_LISTED}", to_json(moved))
+        self._database.change(f"DELETE FROM copies WHERE item IN {LISTED}", to_json(moved))
         rows = [(item, originals[item]) for item in moved if item in originals]
         self._database.change_each("INSERT INTO copies VALUES (?, ?)", rows)
         changed = {group.get(item) for item in moved for group in (before, originals)}

@@ -22,6 +22,9 @@ _LONGEST_WAL = 4 << 20
 _SAFE = "This change was not saved; all earlier work is safe."
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 
+LISTED = "(SELECT value FROM json_each(?))"
+"""In SQL, the values of a list that is given as JSON."""
+
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import partial
+from operator import attrgetter
 from typing import Any, Literal
 
 from labelworth.pay import Pay, Work, make_pay
@@ -31,6 +32,8 @@ Kind = Literal[
 ]
 COST_ONLY = ("time", "call")
 """The kinds that only cost money, and leave their item as it was."""
+REVISIONS = ("undo", "clear", "split", "relabel")
+"""The kinds that change what their item's earlier answers mean."""
 Route = Literal["annotator", "page", "import", "python", "machine"]
 Origin = Literal["file", "annotator", "review", "copy"]
 
@@ -87,7 +90,7 @@ class Event:
 
     def to_row(self) -> list[Any]:
         """The values of `EVENT_COLUMNS`."""
-        row = [getattr(self, name) for name in _NAMES]
+        row = list(_VALUES(self))
         row[3:6] = to_json(self.label), to_json(self.suggestion), str(self.amount)
         return row
 
@@ -104,6 +107,7 @@ class Event:
 
 _NAMES = [column.name for column in fields(Event)]
 EVENT_COLUMNS = ", ".join(_NAMES)
+_VALUES = attrgetter(*_NAMES)
 
 
 def work_of(annotator: str, events: Iterable[Event]) -> Work:

@@ -19,7 +19,7 @@ from labelworth.formats.references.description import found_in, items_are_refere
 from labelworth.project.annotator_names import FILES, anonymous_name
 from labelworth.project.store import images
 from labelworth.project.store.copies import CopyGroups, Deduplication
-from labelworth.project.store.database import Database, from_json, to_json
+from labelworth.project.store.database import LISTED, Database, from_json, to_json
 from labelworth.project.store.events import OPINION, FileLabels, NoisyAnswer, Origin, State, fold
 from labelworth.project.store.states import States
 from labelworth.tasks import prose, task_type
@@ -271,6 +271,16 @@ class Items:
             start,
         )
 
+    def noisy_file_answers(self, items: Sequence[int]) -> Iterator[tuple[int, NoisyAnswer]]:
+        """Each noisy answer that one of these items came in with."""
+        sql = (
+            "SELECT item, given, answers FROM items CROSS JOIN files USING (file) "
+            f"WHERE existing = 'noisy' AND item IN {LISTED}"
+        )
+        for item, *cells in self._database.stream(sql, (to_json(items),)):
+            for answer in _file_labels("noisy", None, *map(from_json, cells)).noisy:
+                yield item, answer
+
     def with_file_answers(self) -> list[int]:
         """The items for which a trusted file's answer may have another beside it."""
         return self._database.column(
@@ -382,6 +392,11 @@ class Items:
         """All items in order, from one snapshot."""
         where = "label IS NOT NULL AND NOT disputed" if only_labelled else "1"
         return self._entries(f"{_EVERY} WHERE {where} ORDER BY item", ())
+
+    def with_ids(self, ids: Iterable[str]) -> dict[str, Entry]:
+        """The items that have these ids."""
+        found = self._entries(f"{_EVERY} WHERE id IN {LISTED}", (to_json(list(ids)),))
+        return {entry.record.id: entry for entry in found}
 
     def neighbours(self, item: int, count: int) -> list[Entry]:
         """An item, with up to `count` before and after it within its file."""

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from fractions import Fraction
+from functools import cache
+from typing import Any
 
 from labelworth.pay import Work
 from labelworth.project.annotator_names import FILES
 from labelworth.project.store.batches import FIRST_BATCH_ITEMS, Turn
 from labelworth.project.store.copies import CopyGroups
-from labelworth.project.store.database import Database, to_json
-from labelworth.project.store.events import COST_ONLY, EVENT_COLUMNS, Event, State, fold, work_of
+from labelworth.project.store.database import LISTED, Database, from_json, to_json
+from labelworth.project.store.events import (
+    COST_ONLY,
+    EVENT_COLUMNS,
+    REVISIONS,
+    Event,
+    NoisyAnswer,
+    State,
+    fold,
+    work_of,
+)
 from labelworth.project.store.items import Items
 from labelworth.project.store.states import States
 
@@ -64,6 +75,18 @@ class Log:
         """All of an item's events, oldest first."""
         return list(self._select("item = ?", item))
 
+    def of_items(self, items: Sequence[int]) -> dict[int | None, list[Event]]:
+        """The events of each of these items that has any, oldest first."""
+        found = defaultdict(list)
+        for event in self._select(f"item IN {LISTED}", to_json(items), order="item, event"):
+            found[event.item].append(event)
+        return dict(found)
+
+    def items_since(self, event: int) -> set[int]:
+        """The items that have had an event after that one."""
+        sql = "SELECT item FROM events WHERE event > ? AND +item NOT NULL"
+        return set(self._database.column(sql, event))
+
     def active_labels(self, annotator: str | None = None) -> Iterator[Event]:
         """The `label` events that were not undone, oldest first."""
         return self._select(f"{_by(annotator)} AND kind = 'label' AND {_ACTIVE}", annotator)
@@ -82,8 +105,8 @@ class Log:
             return self._copies.with_shared_label(item, self.state(item, self.of_item(item)))
         return fold(self._items.task.label_type, self._items.file_labels(item), events)
 
-    def noisy_states(self, since: tuple[int, int] = (0, 0)) -> Iterator[tuple[int, State]]:
-        """The items that have had noisy answers, and are new or changed since that version."""
+    def noisy_answers(self, since: tuple[int, int] = (0, 0)) -> dict[int, list[NoisyAnswer]]:
+        """The noisy answers of the items that have had any, and have changed since that version."""
         changed = self._database.column(
             "SELECT item FROM states s JOIN items USING (item) JOIN files USING (file) "
             "WHERE changed > ? AND (existing = 'noisy' OR EXISTS "
@@ -91,7 +114,25 @@ class Log:
             since[1],
         )
         items = sorted({*changed, *self._items.with_noisy_file_labels(since[0])})
-        return ((item, self.state(item, self.of_item(item))) for item in items)
+        found: dict[int, dict[tuple[str, str], NoisyAnswer]] = {item: {} for item in items}
+        for item, answer in self._items.noisy_file_answers(items):
+            found[item][answer.source, answer.annotator] = answer
+        # Only an item with more than one answer from each person needs all its events replayed.
+        replayed, label_of = set(), cache(from_json)
+        for item, kind, source, annotator, label, confidence in self._database.stream(
+            "SELECT item, kind, coalesce(source, ''), annotator, label, confidence FROM events "
+            f"WHERE item IN {LISTED} AND kind IN {('noisy', *REVISIONS)} ORDER BY item, event",
+            (to_json(items),),
+        ):
+            if kind != "noisy" or (source, annotator) in found[item]:
+                replayed.add(item)
+            else:
+                found[item][source, annotator] = NoisyAnswer(
+                    source, annotator, label_of(label), confidence
+                )
+        for item in replayed:
+            found[item] = self.state(item, self.of_item(item)).noisy
+        return {item: list(own.values()) for item, own in found.items()}
 
     def noisy_sources(self) -> set[str]:
         """The sources that have given a noisy answer."""
@@ -137,6 +178,34 @@ class Log:
                 with self._copies.restating(event.item):
                     self._states.restate([(event.item, before, after)])
         return event
+
+    def append_first_answers(self, events: Sequence[Event]) -> None:
+        """`append` many noisy answers, each of them its giver's first event on its item.
+
+        Such an answer changes nothing of its item's state, and is paid for all of its work.
+        """
+        database, now = self._database, time.time()
+        amounts: dict[tuple[Any, ...], Fraction] = {}
+        counts: Counter[tuple[Any, ...]] = Counter()
+        for event in events:
+            terms = event.unit, event.rate, event.items, event.words, event.milliseconds
+            if terms not in amounts:
+                amounts[terms] = event.pay.adds(event.work, Work())
+            event.time, event.amount = now, amounts[terms]
+            counts[event.annotator, terms] += 1
+        with database.writing():
+            last, accounts = database.value("SELECT max(event) FROM events") or 0, self.accounts()
+            sql = f"INSERT INTO events ({EVENT_COLUMNS}) VALUES ({_SLOTS})"
+            database.change_each(sql, map(Event.to_row, events))
+            self._states.mark_changed(last)
+            for (annotator, terms), count in counts.items():
+                account = accounts[annotator]
+                account.items += count * terms[2]
+                account.words += count * terms[3]
+                account.milliseconds += count * terms[4]
+                account.owed += count * amounts[terms]
+            for annotator in {annotator for annotator, _ in counts}:
+                self.set_account(annotator, accounts[annotator])
 
     def undo(self, event: Event, id: str | None = None) -> Event:
         """Take an event back, with its piece pay at the rate it had. Time worked stays paid."""

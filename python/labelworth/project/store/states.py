@@ -40,6 +40,14 @@ class States:
         database.change_each("REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self.count(counts)
 
+    def mark_changed(self, after: int) -> None:
+        """Note the events after that one, which left their items' states as they were."""
+        self._database.change(
+            "INSERT INTO states (item, complete, changed) SELECT item, 0, event FROM events "
+            "WHERE event > ? ORDER BY event ON CONFLICT DO UPDATE SET changed = excluded.changed",
+            after,
+        )
+
     def count(self, counts: Mapping[str, int]) -> None:
         """Add to the tallies. Only the store calls this."""
         self._database.change_each(
