@@ -11,7 +11,9 @@ from fractions import Fraction
 import pytest
 
 import labelworth as lw
+from labelworth.project import auto_labelling
 from labelworth.project.integrity import check
+from labelworth.project.machine_ranking import RoundRanker
 from labelworth.sources.machines import MACHINES
 from labelworth.sources.machines.base import Machine, Response
 from tests.machines.mock_server import SURENESS, error, said
@@ -220,11 +222,11 @@ def test_after_a_kill_every_call_is_on_the_statement_and_none_is_bought_twice(
 
 
 def test_two_runs_at_once_buy_each_answer_once(with_model, server):
-    from labelworth.project.auto_labelling import AutoLabellingRun
-
     project = with_model(count=12, source={"concurrency": 2})
     runs = [
-        threading.Thread(target=AutoLabellingRun(lw.open(project.path).config, "gpt").run)
+        threading.Thread(
+            target=auto_labelling.AutoLabellingRun(lw.open(project.path).config, "gpt").run
+        )
         for _ in range(2)
     ]
     [run.start() for run in runs]
@@ -304,3 +306,35 @@ def test_a_judge_for_an_estimate_is_asked_about_the_labelled_sample_too(with_mod
     assert "12 answers" in ask(project)
     (judge,) = run("estimate", project.path, "--json")["judges"]
     assert judge["sensitivity"]["estimate"] == judge["specificity"]["estimate"] == 1
+
+
+def test_a_long_run_is_ranked_in_another_process_and_keeps_to_its_count(
+    with_model, server, ask, monkeypatch
+):
+    monkeypatch.setattr(auto_labelling, "LONG_RUN", 0)
+    monkeypatch.setattr(RoundRanker, "rank", None)
+    project = with_model(count=60, source={"concurrency": 4}, embeddings="none")
+    assert ask(project, "-n", 45, "--json")["answers"] == len(server.requests) == 45
+    answers = [event for event in project.log.events() if event.kind == "noisy"]
+    assert len({event.item for event in answers}) == 45
+    assert {event.purpose for event in answers} == {"ranked"}
+
+
+def test_a_run_over_every_item_waits_for_no_ranking(with_model, server, monkeypatch):
+    monkeypatch.setattr(auto_labelling, "LONG_RUN", 0)
+    project, finished = with_model(count=20, source={"concurrency": 4}), threading.Event()
+    labelling = auto_labelling.AutoLabellingRun(project.config, "gpt")
+    summary = labelling.run(plan=labelling.plan(), rank=lambda _: finished.wait(30))
+    finished.set()
+    assert summary.answers == len({item["text"] for item in server.items}) == 20
+
+
+def test_calls_under_way_are_saved_if_the_ranking_fails(with_model, server, monkeypatch):
+    def fail(_):
+        raise lw.ModelError("no memory")
+
+    monkeypatch.setattr(auto_labelling, "LONG_RUN", 0)
+    labelling = auto_labelling.AutoLabellingRun(with_model(count=50).config, "gpt")
+    summary = labelling.run(plan=labelling.plan(), rank=fail)
+    assert (summary.failed, summary.stop_reason) == (True, "no memory")
+    assert summary.answers == len(server.requests) < 50

@@ -8,9 +8,10 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from fractions import Fraction
+from functools import partial
 
 from labelworth import progress
 from labelworth.cli.options import say
@@ -20,6 +21,8 @@ from labelworth.formats.options import counted
 from labelworth.project import Project
 from labelworth.project.auto_labelling import AutoLabellingRun, CostEstimate, RunSummary
 from labelworth.text.figures import money
+from labelworth.workbench.model_worker import ProcessWorker
+from labelworth.workbench.ranker import Ranker
 
 _INTERRUPTED = "it was interrupted"
 
@@ -55,8 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
             print(json.dumps(asdict(plan))) if arguments.json else _show_plan(name, plan, currency)
             return 0
         _seek_approval(labelling, name, arguments.yes)
-        with _graceful_stop(labelling):
-            summary = _run_with_progress(labelling, name, plan.calls, currency)
+        with _graceful_stop(labelling), closing(ProcessWorker(project)) as worker:
+            summary = _run_with_progress(labelling, name, plan, worker, currency)
     if arguments.json:
         print(json.dumps(_as_json(summary)))
     else:
@@ -103,15 +106,15 @@ def _graceful_stop(labelling: AutoLabellingRun) -> Iterator[None]:
 
 
 def _run_with_progress(
-    labelling: AutoLabellingRun, name: str, calls: int, currency: str
+    labelling: AutoLabellingRun, name: str, plan: CostEstimate, worker: ProcessWorker, currency: str
 ) -> RunSummary:
     def report(summary: RunSummary) -> None:
         text = f"{name}: {money(float(summary.spent), currency)} spent"
         step.description = text + ", finishing the calls under way" * labelling.stopping
-        step.done, step.total = summary.asked, max(calls, summary.asked)
+        step.done, step.total = summary.asked, max(plan.calls, summary.asked)
 
-    with progress.step(name, calls) as step:
-        return labelling.run(report)
+    with progress.step(name, plan.calls) as step:
+        return labelling.run(report, plan, partial(worker.call, Ranker.rank_round))
 
 
 def _as_json(summary: RunSummary) -> dict[str, object]:

@@ -16,11 +16,6 @@ from labelworth.project.reports.quality import QualityReport
 from labelworth.text.figures import money, score_with_range
 
 _SHARES_SHOWN = 3
-_ERRORS_NOTE = (
-    "That is the whole pool's errors, less those that exact labels have corrected.",
-    "`status` weights the draws toward the unchecked items, so its figure can differ.",
-    "Quote that one. The other figures here are for the labels before any correction.",
-)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -104,8 +99,7 @@ def _show(report: dict[str, Any], currency: str, in_money: bool) -> None:
     if errors := report["errors"]:
         say(f"Errors    estimated wrong labels among unchecked items: {cell('errors', errors)}")
         if goal_class(report["goal"]).delivers_labels:
-            for line in _ERRORS_NOTE:
-                say(f"          {line}")
+            say("          The other figures are for the labels before any correction.")
     if labels := report["labels"]:
         say()
         rows = [[name, *(cell(*each) for each in row.items())] for name, row in labels.items()]

@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
                 arguments.batch, who, count, budget, seconds, arguments.format
             )
         else:
-            quotes = batches.best_items(count, who, budget)
+            quotes = batches.listed(count, who, budget)
         if arguments.json:
             write_json("-", (_as_json(project, quote) for quote in quotes))
         elif not quotes:

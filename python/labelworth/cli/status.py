@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
 
     with Project(arguments.project) as project:
-        figures = StatusReport(project.config).figures(arguments.quality)
+        figures = StatusReport(project.config).cached_figures(arguments.quality)
     if arguments.json:
         print(json.dumps(figures))
     else:

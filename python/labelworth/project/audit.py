@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from labelworth.arrays import FloatArray
 from labelworth.errors import BudgetError, InputError
 from labelworth.evaluation.audit import Audit, check_count
-from labelworth.evaluation.estimator import Estimator
+from labelworth.evaluation.estimator import Estimate, Estimator
 from labelworth.evaluation.quality import pool_probabilities, quality_on_audit
 from labelworth.evaluation.sampling import NEVER, Draw, Sample, draw, draw_weights
 from labelworth.pay import FREE
@@ -25,7 +25,9 @@ from labelworth.tasks.label_types import Label
 from labelworth.text.figures import money
 
 if TYPE_CHECKING:
+    from labelworth.evaluation.metric_terms import Measure
     from labelworth.learner import Learner
+    from labelworth.learner.results import ErrorsLeft
 
 
 class AuditSampler(Service):
@@ -223,6 +225,17 @@ class ProjectAudit(Service, Audit):
         if self._measured is None or self._measured[0] != state:
             self._measured = state, quality_on_audit(learner, self._sampler.sample(learner))
         return self._measured[1]
+
+    def estimate(self, measure: Measure = "accuracy", *, anytime: bool = False) -> Estimate:
+        found = super().estimate(measure, anytime=anytime)
+        if measure == "errors" and self.settings.goal_type.delivers_labels:
+            left = self.errors_left()
+            return replace(found, value=left.expected, low=left.low, high=left.high)
+        return found
+
+    def errors_left(self) -> ErrorsLeft:
+        """The errors in the final labels, as `status` gives them."""
+        return self._learner().errors_left()
 
     def price_of_one(self) -> float:
         learner = self._learner()

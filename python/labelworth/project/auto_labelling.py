@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator
+import random
+import time
+from collections import Counter, deque
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -21,8 +23,8 @@ from labelworth.project.approval import Disclosure
 from labelworth.project.assignments import Assigner
 from labelworth.project.config import ProjectConfig, Service
 from labelworth.project.label_history import LabelChangedError
-from labelworth.project.learners import LearnerSync
 from labelworth.project.ledger import Answer, Ledger
+from labelworth.project.machine_ranking import Round, RoundRanker, RoundRequest
 from labelworth.project.store import DATABASE_FILE, Entry
 from labelworth.project.store.leases import new_holder
 from labelworth.sources.machines import machine_type
@@ -32,10 +34,13 @@ if TYPE_CHECKING:
     from labelworth.learner import Query
 
 
-_FIRST_ROUND, _LARGEST_ROUND = 32, 512
-"""How many items are ranked at once. Between rounds the model learns from the answers."""
-
-
+_FIRST_ROUND, _USUAL_ROUND = 32, 512
+"""How many items are ranked at once. Rounds double up to the second number, and later hold half as
+many as were asked so far. Between rounds the model learns from the answers."""
+LONG_RUN = 500
+"""From this many calls on, a round is ranked while the one before it is being asked."""
+_LONGEST_WAIT = 0.25
+"""Seconds after which the run looks again whether it was stopped, or must renew its leases."""
 _FAILURES_IN_A_ROW = 8
 _CALLS_PER_ITEM = 4
 """The most billed calls for one item in one run."""
@@ -82,7 +87,7 @@ class RunSummary:
 @dataclass(frozen=True)
 class _Call:
     entry: Entry
-    query: Query
+    query: Query | None
     request: Request
     charged: Work
     reserved: Fraction
@@ -90,7 +95,7 @@ class _Call:
 
 
 class AutoLabellingRun(Service):
-    """One run of one machine. Only the calls themselves happen on other threads.
+    """One run of one machine. Only the calls, and a long run's ranking, are on other threads.
 
     A call is logged at its expected price before it is made, and corrected together with its
     answer. Until then, what it could cost beyond that is set aside.
@@ -118,6 +123,18 @@ class AutoLabellingRun(Service):
         self._failures = 0
         self._calls: Counter[int] = Counter()
         self._approved = False
+        self._in_flight: dict[Future[Response], _Call] = {}
+        self._waiting: deque[tuple[int, Query | None]] = deque()
+        self._unranked: list[int] = []
+        """The items to ask about whenever no ranked one is ready."""
+        self._ranker = RoundRanker(config)
+        self._rank_ahead: Callable[[RoundRequest], Round] | None = None
+        self._ranking: Future[Round] | None = None
+        self._offered: list[int] = []
+        """The items among which the latest round is chosen."""
+        self._round_size, self._had_pending = _FIRST_ROUND, False
+        self._ranks_at = -1
+        """The next round is ranked ahead once no more than this many items wait."""
         self._load_history()
 
     @property
@@ -209,18 +226,34 @@ class AutoLabellingRun(Service):
             self.summary.stop_reason, self.summary.failed, self.stopping = reason, failed, True
             self.machine.stop()
 
-    def run(self, report: Callable[[RunSummary], None] = lambda _: None) -> RunSummary:
-        """Ask until the money, or what is worth asking, runs out."""
+    def run(
+        self,
+        report: Callable[[RunSummary], None] = lambda _: None,
+        plan: CostEstimate | None = None,
+        rank: Callable[[RoundRequest], Round] | None = None,
+    ) -> RunSummary:
+        """Ask until the money, or what is worth asking, runs out.
+
+        Args:
+            report: called after each answer.
+            plan: what `plan` returned. Without it and `rank`, calls wait for each round's ranking.
+            rank: ranks a round in another process. Only a long run calls it, from a thread.
+        """
         self.machine.start()
         self._require_approval()
         self.store.leases.clear_dead(self._name)
         if self.machine.instant:
             self._apply_to_all(report)
             return self.summary
+        if plan is not None and plan.calls >= LONG_RUN:
+            self._rank_ahead = rank
+            # Where every item will be asked about in any case, their order is worth no wait.
+            if rank is not None and plan.calls == plan.open and not self.settings.value_is_money:
+                self._unranked = self.open_items()
+                random.Random(self.settings.seed).shuffle(self._unranked)
         with ThreadPoolExecutor(self.machine.concurrency) as threads:
             try:
-                for ranked in self._rounds():
-                    self._ask_round(threads, ranked, report)
+                self._ask(threads, report)
             finally:
                 self.stop(self.summary.stop_reason)
         return self.summary
@@ -276,20 +309,87 @@ class AutoLabellingRun(Service):
                 self.store.set_fact(f"seen:{self._source}", str(max(seen, batch[-1] + 1)))
             report(self.summary)
 
-    def _rounds(self) -> Iterator[list[Query]]:
-        size = _FIRST_ROUND
-        sync = LearnerSync(self.config, None)
-        while not self.stopping and (left := self._left()) and (items := self.open_items()):
-            learner = sync.current()
-            closed = set(range(len(learner))) - self.store.copies.with_copies(items)
-            queries = learner.query(min(size, left), exclude=closed, source=self._source)
-            found = learner.reliability()[self._source] if not queries else None
-            if found is not None and found.random:
-                self.stop("its answers have proved no better than chance")
-            elif not (queries := self._worth_buying(queries)):
-                self.stop("no further answer is worth its price")
-            yield list({query.index: query for query in queries}.values())
-            size = min(2 * size, _LARGEST_ROUND)
+    def _ask(self, threads: ThreadPoolExecutor, report: Callable[[RunSummary], None]) -> None:
+        in_flight, renewed = self._in_flight, time.monotonic()
+        while True:
+            # Calls go alone until one succeeds, which shows that the settings work and its cost.
+            succeeded = self.summary.answers or self.summary.abstentions
+            room = self.machine.concurrency if succeeded else 1
+            while not self.stopping and len(in_flight) < room and self._refill():
+                item, query = self._waiting[0]
+                try:
+                    call = self._begin(item, query, sum(c.reserved for c in in_flight.values()))
+                except BudgetError:
+                    if not in_flight:
+                        self.stop("what is left of the budget does not cover another call")
+                    break
+                self._tried.add(self._waiting.popleft()[0])
+                if call is not None:
+                    in_flight[threads.submit(call.request.send)] = call
+            starved = len(in_flight) < room and not (self._waiting or self.stopping)
+            ranking: list[Future[Any]] = [self._ranking] if starved and self._ranking else []
+            if not in_flight and not (ranking and self._left() > 0 and self._has_more()):
+                return
+            done, _ = wait([*in_flight, *ranking], _LONGEST_WAIT, FIRST_COMPLETED)
+            # One at a time, so that each is followed at once by the next call.
+            if future := next((each for each in in_flight if each in done), None):
+                call, reply = in_flight.pop(future), future.result()
+                self._calls[call.entry.index] += 1
+                retry = reply.retry and self._calls[call.entry.index] < _CALLS_PER_ITEM
+                self._end(call, replace(reply, retry=retry))
+                if retry:
+                    self._waiting.appendleft((call.entry.index, call.query))
+                report(self.summary)
+            if time.monotonic() - renewed > min(self.settings.lease_seconds / 6, 60):
+                self.store.leases.renew(self._holder, self.settings.lease_seconds)
+                renewed = time.monotonic()
+
+    def _has_more(self) -> bool:
+        """Whether a ranking that is under way can name any item that has not been asked."""
+        return not self._tried.issuperset(self._offered)
+
+    def _refill(self) -> bool:
+        """Take in a ranked round and start on the next when due. Returns whether any item waits."""
+        waiting = self._waiting
+        if self._ranking is not None and self._ranking.done():
+            ranking, self._ranking = self._ranking, None
+            try:
+                self._take_round(ranking.result())
+            except LabelworthError as error:  # The calls under way must still be saved.
+                self.stop(str(error), failed=True)
+        due = len(waiting) <= self._ranks_at or not (waiting or self._in_flight)
+        if due and self._ranking is None and not self.stopping:
+            self._start_round()
+        while self._unranked and not waiting:
+            if (item := self._unranked.pop()) not in self._tried and self._left() > 0:
+                waiting.append((item, None))
+        return bool(waiting) and not self.stopping
+
+    def _start_round(self) -> None:
+        pending = [call.entry.index for call in self._in_flight.values()]
+        pending += [item for item, _ in self._waiting]
+        self._ranks_at, self._had_pending = -1, bool(pending)
+        self._offered = self.open_items()
+        if (count := min(self._round_size, self._left())) <= 0 or not self._offered:
+            return
+        request = RoundRequest(self._source, int(count), self._offered, pending)
+        if self._rank_ahead is None:
+            self._take_round(self._ranker.rank(request))
+        else:
+            thread = ThreadPoolExecutor(1)
+            self._ranking = thread.submit(self._rank_ahead, request)
+            thread.shutdown(wait=False)
+
+    def _take_round(self, ranked: Round) -> None:
+        queries = {query.index: query for query in self._worth_buying(ranked.queries)}
+        self._waiting += [each for each in queries.items() if each[0] not in self._tried]
+        if ranked.random:
+            self.stop("its answers have proved no better than chance")
+        elif not (queries or self._had_pending or self._unranked):
+            self.stop("no further answer is worth its price")
+        elif queries and self._rank_ahead is not None:
+            self._ranks_at = len(queries)
+        self._round_size = min(2 * self._round_size, max(_USUAL_ROUND, self.summary.asked // 2))
 
     def _worth_buying(self, queries: list[Query]) -> list[Query]:
         """Those that repay their price with the model's reasoning, which the learner omits."""
@@ -297,52 +397,20 @@ class AutoLabellingRun(Service):
         reasoning = float(self._pay.earned(Work(tokens_out=tokens)))
         return self._assigner.worth_buying([replace(q, cost=q.cost + reasoning) for q in queries])
 
-    def _left(self) -> int:
-        return _LARGEST_ROUND if self._count is None else self._count - self.summary.asked
+    def _left(self) -> float:
+        """How many more items may be queued."""
+        queued = self.summary.asked + len(self._in_flight) + len(self._waiting)
+        return math.inf if self._count is None else self._count - queued
 
-    def _ask_round(
-        self,
-        threads: ThreadPoolExecutor,
-        ranked: list[Query],
-        report: Callable[[RunSummary], None],
-    ) -> None:
-        in_flight: dict[Future[Response], _Call] = {}
-        waiting, store = ranked[::-1], self.store
-        while in_flight or (waiting and not self.stopping):
-            # Calls go alone until one succeeds, which shows that the settings work and its cost.
-            succeeded = self.summary.answers or self.summary.abstentions
-            room = self.machine.concurrency if succeeded else 1
-            while waiting and not self.stopping and len(in_flight) < room:
-                try:
-                    call = self._begin(waiting[-1], sum(c.reserved for c in in_flight.values()))
-                except BudgetError:
-                    if not in_flight:
-                        self.stop("what is left of the budget does not cover another call")
-                    break
-                self._tried.add(waiting.pop().index)
-                if call is not None:
-                    in_flight[threads.submit(call.request.send)] = call
-            seconds = self.settings.lease_seconds
-            done, _ = wait(in_flight, min(seconds / 3, 60), FIRST_COMPLETED)
-            for future in done:
-                call, reply = in_flight.pop(future), future.result()
-                self._calls[call.entry.index] += 1
-                retry = reply.retry and self._calls[call.entry.index] < _CALLS_PER_ITEM
-                self._end(call, replace(reply, retry=retry))
-                if retry:
-                    waiting.append(call.query)
-                report(self.summary)
-            store.leases.renew(self._holder, seconds)
-
-    def _begin(self, query: Query, reserved: Fraction | int) -> _Call | None:
-        source, pay, item = self._source, self._pay, query.index
+    def _begin(self, item: int, query: Query | None, reserved: Fraction | int) -> _Call | None:
+        source, pay = self._source, self._pay
         with self.store.writing():
             if not self._check_settings():
                 return None
             leases = self.store.leases.live(item)
             if not self._is_open(item) or any(x.annotator == self._name for x in leases):
                 return None
-            if not self._calls[item] and not self._worth_buying([query]):
+            if query and not self._calls[item] and not self._worth_buying([query]):
                 return None
             entry = self.items.entry(item)
             request = self.machine.prepare(entry.record)
@@ -377,10 +445,10 @@ class AutoLabellingRun(Service):
             # An answer can be saved only for a source that is still in the settings.
             same &= self._source in self.settings.sources
             if reply.billed and reply.final and same:
-                self.summary.spent += self._record(item, reply, change, call.query.value)
+                self.summary.spent += self._record(item, reply, change, call.query)
             else:
                 if reply.final and same:
-                    self._record(item, reply, Work(), call.query.value)
+                    self._record(item, reply, Work(), call.query)
                 self.summary.spent += self._ledger.charge(
                     item, self._source, self._pay, change
                 ).amount
@@ -393,15 +461,15 @@ class AutoLabellingRun(Service):
         elif self._failures >= _FAILURES_IN_A_ROW:
             self.stop(f"{self._failures} calls in a row have failed", failed=True)
 
-    def _record(self, item: int, reply: Response, tokens: Work, value: float | None) -> Fraction:
-        uses = self.settings.uses
+    def _record(self, item: int, reply: Response, tokens: Work, query: Query | None) -> Fraction:
+        uses, value = self.settings.uses, None if query is None else query.value
         answer = Answer(
             item=item,
             annotator=self._source,
             label=reply.label,
             route="machine",
             pay=self._pay,
-            purpose="unranked" if self.machine.instant else "ranked",
+            purpose="unranked" if query is None else "ranked",
             value=value / uses if value is not None and uses else None,
             note=reply.error,
             source=self._source,

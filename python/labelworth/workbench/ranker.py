@@ -18,6 +18,7 @@ from labelworth.errors import LabelworthError
 from labelworth.formats.files import write_texts
 from labelworth.pay import Pay, PerHour
 from labelworth.project.assignments import Offer, as_offers
+from labelworth.project.machine_ranking import Round, RoundRanker, RoundRequest
 from labelworth.project.pages import Pages
 from labelworth.project.project import Project
 from labelworth.project.reports.explanations import explain
@@ -125,6 +126,7 @@ class Ranker:
         self._project, self.report = project, report
         self._sync: LearnerSync | None = None
         self._random = random.Random(f"{project.settings.seed}/reserve")
+        self._rounds = RoundRanker(project.config)
         self._search = ModelSearch(project.config)
         self._tuning = BackgroundTuning(project.path)
         self._page_is_better: dict[str, tuple[bool, float]] = {}
@@ -133,6 +135,10 @@ class Ranker:
     def reset(self) -> None:
         """Discard the learner, whose state is unknown after a failure."""
         self._sync = None
+
+    def rank_round(self, request: RoundRequest) -> Round:
+        """The next items for `labelworth ask`."""
+        return self._rounds.rank(request)
 
     def rank(
         self, annotators: Sequence[str], depth: int, wants_pages: bool = False

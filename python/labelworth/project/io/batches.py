@@ -31,9 +31,9 @@ from labelworth.project.audit import AuditSampler
 from labelworth.project.config import ProjectConfig, Service
 from labelworth.project.images import REMEDY
 from labelworth.project.io.workbooks import OLD_LABEL, word_rows, write_workbook
-from labelworth.project.learners import build_learner
 from labelworth.project.ledger import Ledger
 from labelworth.project.recall import note_wanted
+from labelworth.project.result_cache import ResultCache
 from labelworth.project.screening import BATCH_COLUMNS, Screening
 from labelworth.project.shown_columns import shown_columns
 from labelworth.project.store.batches import Batch, BatchItem
@@ -63,6 +63,19 @@ class BatchAssigner(Service):
         self._assigner = Assigner(config)
         self._sampler = AuditSampler(config)
 
+    def listed(self, count: int | None, annotator: str | None, budget: float | None) -> list[Quote]:
+        """`best_items` outside any batch, which are the same until the project changes."""
+
+        def rows() -> list[Any]:
+            quotes = self.best_items(count, annotator, budget)
+            return [(vars(quote.offer), quote.words, quote.price) for quote in quotes]
+
+        found = ResultCache(self.config).fetch("next", (count, annotator, budget), rows)
+        return [
+            Quote(Offer(**offer), self.items.entry(offer["index"]), words, price)
+            for offer, words, price in found
+        ]
+
     def best_items(
         self,
         count: int | None,
@@ -74,6 +87,8 @@ class BatchAssigner(Service):
 
         Bought audit items come first. A `batch` also gets its share of the audit.
         """
+        from labelworth.project.learners import build_learner
+
         if not len(self.items):
             return []
         left = self._ledger.left() + 1e-9 - sum(lease.price for lease in self.store.leases.live())

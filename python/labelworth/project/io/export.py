@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from labelworth.errors import InputError, listing
 from labelworth.formats.cells import list_to_cell
@@ -27,12 +27,10 @@ from labelworth.project.input_files import InputFiles
 from labelworth.project.io.provenance import Provenance
 from labelworth.project.reports.evidence import StoredEvidence
 from labelworth.project.reports.label_errors import count_changed
+from labelworth.project.result_cache import ResultCache
 from labelworth.project.screening import Screening
 from labelworth.project.store.items import Entry
 from labelworth.tasks.base import TaskType
-
-if TYPE_CHECKING:
-    from labelworth.learner.results import FinalLabel
 
 
 @dataclass(frozen=True)
@@ -75,14 +73,28 @@ def _exported(entry: Entry) -> Exported:
     return Exported(entry.file, entry.record, entry.label, origin, stated)
 
 
-def _concluded(item: Exported, final: FinalLabel) -> Exported:
+def _concluded(
+    item: Exported, label: Any, origin: Any, probability: float, sources: list[str]
+) -> Exported:
     """An item with the model's conclusion, unless people or a trusted file have labelled it all."""
-    if final.origin == DISPUTED:
+    if origin == DISPUTED:
         return item
-    if final.origin != "exact":
-        item.label, item.origin = final.label, final.origin
-    item.about |= {"probability": round(final.probability, 4), "sources": list(final.sources)}
+    if origin != "exact":
+        item.label, item.origin = label, origin
+    item.about |= {"probability": probability, "sources": sources}
     return item
+
+
+def _conclusions(config: ProjectConfig) -> tuple[list[Any], int]:
+    """Each item's arguments for `_concluded`, and how many labels the model has changed."""
+    from labelworth.project.learners import build_learner
+
+    learner = build_learner(config)
+    rows = [
+        (final.label, final.origin, round(final.probability, 4), list(final.sources))
+        for final in learner.final_labels()
+    ]
+    return rows, count_changed(learner)
 
 
 def _sample_weights(config: ProjectConfig) -> list[float]:
@@ -126,7 +138,7 @@ def export(
 
     def items() -> Iterator[Exported]:
         for entry in config.store.items.entries(only_labelled):
-            item = _concluded(_exported(entry), finals[entry.index]) if final else _exported(entry)
+            item = _concluded(_exported(entry), *finals[entry.index]) if final else _exported(entry)
             if weighted:
                 item.about[WEIGHT_COLUMN] = weights[entry.index]
             item.about |= cells(entry)
@@ -144,12 +156,10 @@ def export(
     with config.store.reading():
         config.follow_labels()
         weights = _sample_weights(config) if weighted else []
-        finals: list[FinalLabel] = []
+        finals: list[Any] = []
         if final and len(config.store.items):
-            from labelworth.project.learners import build_learner
-
-            learner = build_learner(config)
-            finals, counts["changed"] = learner.final_labels(), count_changed(learner)
+            cache = ResultCache(config)
+            finals, counts["changed"] = cache.fetch("final", None, lambda: _conclusions(config))
         to = output.destination(
             task, config.settings.labels, config.store.items.files(), InputFiles(config).paths()
         )

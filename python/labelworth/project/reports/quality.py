@@ -14,10 +14,10 @@ from labelworth.project.reports.results import (
 from labelworth.project.sample import column_groups
 
 if TYPE_CHECKING:
-    from labelworth.evaluation.audit import Audit
     from labelworth.evaluation.estimator import Estimator
     from labelworth.evaluation.metric_terms import Measure
     from labelworth.learner import Learner
+    from labelworth.project.audit import ProjectAudit
 
 
 FEWEST_AUDITED = 5
@@ -138,7 +138,7 @@ class QualityReport(Service):
         return bool(size) and back and len(audits) - len(waiting) <= _SAME_SIZE * size
 
     def audit_figures(
-        self, audit: Audit, anytime: bool, fixed_size: bool, by: str | None = None
+        self, audit: ProjectAudit, anytime: bool, fixed_size: bool, by: str | None = None
     ) -> dict[str, Any]:
         """All that the audit measures, overall and for each label, as JSON values.
 
@@ -177,7 +177,12 @@ class QualityReport(Service):
             return stated | counts | nothing | {"goal": self.settings.goal}
         estimator = audit.estimator() if fixed_size else audit.estimator().watched()
         measured = estimator.answered >= FEWEST_AUDITED or estimator.census
-        counts_errors = measured and "accuracy" in self.task.metrics
+        errors = None
+        if measured and "accuracy" in self.task.metrics:
+            if not self.settings.goal_type.delivers_labels:
+                errors = figure("errors")
+            elif (left := audit.errors_left()).known:
+                errors = {"estimate": left.expected, "low": left.low, "high": left.high}
         return stated | {
             "answered": estimator.answered,
             "skipped": estimator.skipped,
@@ -190,7 +195,7 @@ class QualityReport(Service):
                 for name in estimator.predictions.names
                 if measured
             },
-            "errors": figure("errors") if counts_errors else None,
+            "errors": errors,
             "groups": [group_figures(*each) for each in self.by_group(estimator, by)] if by else [],
         }
 

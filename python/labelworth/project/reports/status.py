@@ -21,6 +21,7 @@ from labelworth.project.reports.progress import label_counts
 from labelworth.project.reports.quality import QualityReport
 from labelworth.project.reports.results import StoppingAdvice
 from labelworth.project.reports.stopping import stopping_advice
+from labelworth.project.result_cache import ResultCache
 
 if TYPE_CHECKING:
     from labelworth.learner import Learner
@@ -45,6 +46,14 @@ class StatusReport(Service):
         super().__init__(config)
         self.learner = cache(self._build_learner if learner is None else lambda: learner)
         self.quality = QualityReport(config)
+        self._model_failed = False
+
+    def cached_figures(self, quality: bool | None = None) -> dict[str, Any]:
+        """`figures`, which are the same until the project changes."""
+        found: dict[str, Any] = ResultCache(self.config).fetch(
+            "status", quality, lambda: self.figures(quality), lambda _: not self._model_failed
+        )
+        return found | {"missing_images": missing_images(self.store)}
 
     def figures(self, quality: bool | None = None) -> dict[str, Any]:
         """Counts, amounts and advice as JSON values.
@@ -107,6 +116,7 @@ class StatusReport(Service):
                     self.config, learner, Assigner(self.config).best_queries(learner(), 5)
                 )
             except _MODEL_ERRORS as error:
+                self._model_failed = True
                 if stopping.stop is None:
                     stopping = StoppingAdvice(
                         advice=f"There is no advice, since the model failed: {error}"
@@ -117,6 +127,7 @@ class StatusReport(Service):
                 figures["errors_left"] = errors_left(learner()) if may_train else None
                 figures["errors_note"] = "" if may_train else "estimated only if you give --quality"
             except _MODEL_ERRORS as error:
+                self._model_failed = True
                 figures["errors_note"] = f"not estimated: {error}"
         recall = stopping.recall
         figures["recall"] = None if recall is None else asdict(recall) | {"report": recall.report}
@@ -151,6 +162,7 @@ class StatusReport(Service):
         try:
             found = self.quality.estimates(learner())
         except _MODEL_ERRORS as error:
+            self._model_failed = True
             return [], f"not measured: {error}"
         if not found and self.settings.test_file:
             return [], (

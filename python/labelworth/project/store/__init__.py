@@ -54,6 +54,20 @@ class Store:
         """Set a value in the table of project metadata."""
         self.database.change("REPLACE INTO facts VALUES (?, ?)", name, value)
 
+    def stamp(self) -> object:
+        """A value that changes with all that a model or its queries rest on."""
+        rows = self.database.rows
+        with self.reading():
+            return (
+                rows("SELECT event, time FROM events ORDER BY event DESC LIMIT 1"),
+                rows("SELECT * FROM facts WHERE name NOT IN ('settings', 'exported')"),
+                rows("SELECT * FROM files"),
+                rows("SELECT count(*), total(item), total(bought) FROM draws"),
+                rows("SELECT count(*), total(item), total(original) FROM copies"),
+                rows("SELECT (SELECT count(*) FROM batches), count(*) FROM sample_rounds"),
+                [(lease.item, lease.holder, lease.price) for lease in self.leases.live()],
+            )
+
     def problems(self) -> integrity.IntegrityReport:
         """Check the pages, and replay the log against all that follows from it."""
         return integrity.check(self.database, self.log, self.copies)
