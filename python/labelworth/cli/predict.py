@@ -13,6 +13,7 @@ from labelworth.formats.options import counted
 from labelworth.project import Project
 from labelworth.project.io.predictions import PredictionSummary, predict, predict_with_saved
 from labelworth.text.figures import amount
+from labelworth.utility import DEFER
 
 _DECISIONS_SHOWN = 6
 
@@ -67,6 +68,8 @@ def _summary(done: PredictionSummary) -> Iterator[str]:
         yield f"Decisions from {low} to {high}, with a median of {median}"
     elif total := done.decisions.total():
         common = done.decisions.most_common(_DECISIONS_SHOWN)
+        if DEFER in done.decisions.keys() - dict(common).keys():  # However few, they cost money.
+            common.append((DEFER, done.decisions[DEFER]))
         shown = [f"{name} {count:,} ({count / total:.0%})" for name, count in common]
         if others := len(done.decisions) - len(common):
             shown.append(f"and {others:,} more")
