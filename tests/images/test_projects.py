@@ -171,10 +171,46 @@ def test_an_annotator_gets_the_images_of_their_own_items_only(serve):
     assert team.http("ann").get(url).status_code == 200
 
 
-def test_resized_and_recompressed_copies_are_held_out_together():
+def test_brightened_copies_are_held_out_together_but_keep_their_own_labels():
     originals = [picture(seed=seed, size=(160, 120)) for seed in range(60)]
-    copies = [encoded(image.resize((80, 60)), "JPEG", quality=60) for image in originals[:5]]
+    copies = [image.point(lambda level: level + 5) for image in originals[:5]]
     learner = lw.Learner([*originals, *copies], "image", ["a", "b"])
     learner.teach_all(dict.fromkeys(range(10), "a"))
     groups = learner.near_copies()
     assert groups[60:].tolist() == groups[:5].tolist() and len(set(groups)) == 60
+    assert len(set(learner.originals)) == 65
+
+
+def test_a_resized_or_recompressed_copy_is_labelled_once(run):
+    Path("photos").mkdir()
+    for seed in range(3):
+        picture(seed=seed, size=(320, 240)).save(f"photos/{seed}.png")
+    run("init", "p", "photos", "--labels", "red,blue", "--embeddings", "none")
+    Path("more").mkdir()
+    picture(seed=0, size=(320, 240)).resize((200, 150)).save("more/small.jpg")
+    picture(seed=1, size=(320, 240)).save("more/web.webp")
+    run("add", "p", "more")
+    Path("more/small.jpg").unlink()  # What was found once does not depend on the files.
+    with lw.open("p") as project:
+        assert project.learner.originals.tolist() == [0, 1, 2, 0, 1]
+    images = [*sorted(Path("photos").iterdir()), Path("more/web.webp")]
+    learner = lw.Learner(images, "image", ["red", "blue"])
+    assert sorted(query.index for query in learner.query(4)) == [0, 1, 2]
+    learner.teach(1, "blue")
+    assert learner.final_labels()[3].label == "blue"
+    tested = [picture(seed=seed, size=(160, 120)) for seed in range(3)]
+    assert learner.has_learned(tested).tolist() == [False, True, False]
+
+
+def test_pictures_that_differ_in_a_detail_are_no_copies():
+    def originals(*images):
+        return lw.Learner(list(images), "image", ["a", "b"]).originals.tolist()
+
+    scene = picture(size=(320, 240))
+    scratched, faint = scene.copy(), scene.copy()
+    scratched.paste("black", (100, 100, 106, 106))
+    faint.putpixel((5, 5), (0, 0, 0))
+    assert originals(scene, scene.resize((160, 120))) == [0, 0]
+    assert originals(scene, scratched.resize((160, 120))) == [0, 1]
+    # Frames of one camera are saved alike, and a smaller file might be of either.
+    assert originals(scene, faint, scene.resize((160, 120))) == [0, 1, 2]

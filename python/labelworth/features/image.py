@@ -13,7 +13,7 @@ import numpy as np
 
 from labelworth.arrays import Float32Array, IntArray
 from labelworth.serialization import Context, Serializable, State
-from labelworth.tasks.image_refs import THUMBNAIL, ImageRef
+from labelworth.tasks.image_refs import THUMBNAIL, ImageRef, thumbnails
 
 _LEVELS = 4
 """Of each of red, green and blue, in the histogram."""
@@ -62,12 +62,6 @@ class ImageFeatures(Serializable):
             vectors[rows] = (np.hstack(_parts(items[rows])) - self._centre) / self._scale
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)
         return np.ascontiguousarray(vectors[:, self._kept])
-
-
-def thumbnails(images: Sequence[ImageRef]) -> Any:
-    """Bytes of shape (images, rows, columns, 3)."""
-    pixels = np.frombuffer(b"".join(image.thumbnail for image in images), dtype=np.uint8)
-    return pixels.reshape(len(images), THUMBNAIL, THUMBNAIL, 3)
 
 
 def _parts(images: Sequence[ImageRef]) -> list[Any]:

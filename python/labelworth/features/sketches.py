@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from labelworth.arrays import Float32Array
-from labelworth.features.image import thumbnails
 from labelworth.tasks.copies import folded
-from labelworth.tasks.image_refs import ImageRef
+from labelworth.tasks.image_refs import ImageRef, thumbnails
 from labelworth.tasks.rows import Rows
 
 Sketcher = Callable[[Any], Float32Array]

@@ -92,9 +92,12 @@ class Pool:
         """For each row, the row that stands for its copies: the first, unless they were stated."""
         if self._originals is None:
             self._originals = np.arange(len(self.words))
-            found = self.first + originals_of(self.content_hashes[self.offsets[self.first : -1]])
-            if (found != self._originals[self.first :]).any() and self.has_copies:
-                self._originals[self.first :] = found
+            if len(self._stated) < len(self.words):
+                hashes = self.content_hashes[self.offsets[self.first : -1]]
+                items = self.items() if self.task.may_be_reencoded else None
+                found = self.first + originals_of(self.task, items, hashes)
+                if (found != self._originals[self.first :]).any() and self.has_copies:
+                    self._originals[self.first :] = found
             self._originals[: len(self._stated)] = self._stated
             self._originals = self._originals[self._originals]
         return self._originals

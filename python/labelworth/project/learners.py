@@ -199,7 +199,7 @@ class LearnerSync(Service):
         """That of the names in the learner that `current` last returned."""
         self._sources: set[str] = set()
         self._tuning: int | None = None
-        self._deduplication: Deduplication | None = None
+        self._deduplication: Deduplication | int | None = None
         self._splits: dict[int, list[str] | None] = {}
 
     def current(self) -> Learner:
@@ -221,7 +221,9 @@ class LearnerSync(Service):
                 self._teach(learner, self._seen)
             seen = {name: self.store.fact(f"seen:{name}") for name in settings.sources}
             learner.set_seen({name: int(count) for name, count in seen.items() if count})
-            if (matched := self.store.copies.deduplication()) != self._deduplication:
+            # Such copies are found by reading files, which the store did as they were added.
+            compared = len(learner) if learner.task.may_be_reencoded else None
+            if (matched := self.store.copies.deduplication() or compared) != self._deduplication:
                 learner.load_copies(self.store.copies.originals())
                 self._deduplication = matched
         if settings is not self._last_settings:

@@ -20,7 +20,7 @@ from labelworth.pay import Pay
 from labelworth.sources.source import Source, named
 from labelworth.tasks import make_task, task_type, text
 from labelworth.tasks.base import Label, Task
-from labelworth.tasks.copies import are_among, originals_of
+from labelworth.tasks.copies import are_among, have_copies_in, originals_of
 from labelworth.tasks.item_types import TextRecord
 from labelworth.tasks.label_types import LabelType
 from labelworth.utility import Utility
@@ -141,7 +141,9 @@ class GoldSet:
         """For each item of the pool, the position of its first copy."""
         task = self.make_task()
         hashes = task.content_hashes(items := task.check(self.items))
-        return originals_of(hashes) if task.has_copies(items) else np.arange(len(hashes))
+        return (
+            originals_of(task, items, hashes) if task.has_copies(items) else np.arange(len(hashes))
+        )
 
     @cached_property
     def digest(self) -> str:
@@ -245,7 +247,8 @@ def without_overlap(data: GoldSet, overlap: str) -> tuple[GoldSet, list[str]]:
     found = f"Pool and test set overlap: {shared.sum()} of the {len(shared)} test items are in both"
     if overlap == "keep":
         return data, [f"{found}. They are kept, which inflates every score."]
-    kept = np.flatnonzero(~np.isin(hashes, task.content_hashes(task.ordered_like(test, pool))))
+    test = task.ordered_like(test, pool)
+    kept = np.flatnonzero(~have_copies_in(task, pool, test, task.content_hashes(test)))
     if not len(kept):
         raise InputError(f"{found}, and the pool has no others. Give a separate test set, or none")
     if overlap == "check" and shared.mean() > NATURAL_OVERLAP:

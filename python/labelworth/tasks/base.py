@@ -71,6 +71,8 @@ class Task(ABC):
     usual_metric: ClassVar[str] = "accuracy"
     plans_ahead: ClassVar[bool] = True
     """Whether the exact planner, which knows one table of gains, can look further ahead."""
+    may_be_reencoded: ClassVar[bool] = False
+    """Whether copies of an item may have other hashes, as a resized photo has."""
     default_model: ClassVar[str]
     default_time: ClassVar[TimeModel]
     scale: Scale | None = None
@@ -150,6 +152,10 @@ class Task(ABC):
     def content_hashes(self, items: Items) -> IntArray:
         """A hash of each item's content, which its copies share. See `tasks.copies`."""
         return digests(item.encode(errors="replace") for item in items)
+
+    def reencoded(self, items: Items) -> list[list[int]]:
+        """If items `may_be_reencoded`, the groups of these distinct ones that are copies too."""
+        return []
 
     def has_copies(self, items: Items) -> bool:
         """Whether, in a pool that begins with these, equal items are copies that need one label."""

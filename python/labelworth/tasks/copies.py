@@ -1,7 +1,7 @@
 """Copies: items with the same content, which are labelled once.
 
-A task says what content is, by `Task.content_hashes`, and whether equal items are copies at all, by
-`Task.has_copies`. The learner and the project's store both follow the two rules here.
+A task says what content is, by `Task.content_hashes` and `Task.reencoded`, and whether equal items
+are copies at all, by `Task.has_copies`. The learner and the project's store both follow this.
 """
 
 from __future__ import annotations
@@ -27,10 +27,27 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
-def originals_of(hashes: IntArray) -> IntArray:
-    """For each item, the position of the first with its hash. A blank text is a copy of nothing."""
+def originals_of(task: Task, items: Items, hashes: IntArray) -> IntArray:
+    """For each item, the position of its first copy. A blank text is a copy of nothing.
+
+    The items are read only if they `may_be_reencoded`. Otherwise their hashes say all.
+    """
     _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
-    return np.where(hashes == _BLANK, np.arange(len(hashes)), first[group])
+    originals = np.where(hashes == _BLANK, np.arange(len(hashes)), first[group])
+    if task.may_be_reencoded and len(distinct := np.sort(first)) > 1:
+        for copies in task.reencoded(task.take(items, distinct)):
+            originals[distinct[copies]] = distinct[copies[0]]
+    return originals[originals]
+
+
+def have_copies_in(task: Task, items: Items, others: Items, hashes: IntArray) -> BoolArray:
+    """Whether each item has the content of one of those `others` that have these hashes."""
+    own = task.content_hashes(items)
+    if not task.may_be_reencoded:
+        return np.isin(own, hashes)
+    both = np.append(own, task.content_hashes(others))
+    originals = originals_of(task, task.join(items, others), both)
+    return np.isin(originals[: len(own)], originals[np.isin(both, hashes)])
 
 
 def are_among(task: Task, others: Items, pool: Items, hashes: IntArray) -> BoolArray:
@@ -38,7 +55,7 @@ def are_among(task: Task, others: Items, pool: Items, hashes: IntArray) -> BoolA
 
     An equal item counts where the pool has copies, and also where its items hardly ever repeat.
     """
-    found = np.isin(task.content_hashes(task.ordered_like(others, pool)), hashes)
+    found = have_copies_in(task, task.ordered_like(others, pool), pool, hashes)
     if found.any() and not task.has_copies(pool):
         own = task.content_hashes(pool)
         found &= len(np.unique(own)) >= _HARDLY_REPEATS * len(own)
@@ -48,15 +65,16 @@ def are_among(task: Task, others: Items, pool: Items, hashes: IntArray) -> BoolA
 def find_copies(kind: TaskType, items: Iterable[Any]) -> dict[int, int]:
     """The original of each item that is one of several copies, by position, from a stream."""
     task: Task = kind(kind.label_type.placeholder_names())
-    stream, hashes, head = iter(items), [], None
+    stream, hashes, head, kept = iter(items), [], None, []
     while chunk := list(islice(stream, _CHUNK)):
         rows = task.check(chunk)
         if head is None and not task.has_copies(head := rows):
             break
         hashes.append(task.content_hashes(task.ordered_like(rows, head)))
+        kept += rows if task.may_be_reencoded else []
     if not hashes:
         return {}
-    originals = originals_of(np.concatenate(hashes))
+    originals = originals_of(task, kept, np.concatenate(hashes))
     several = np.flatnonzero(np.bincount(originals)[originals] > 1)
     return dict(zip(several.tolist(), originals[several].tolist(), strict=True))
 

@@ -11,6 +11,7 @@ from labelworth.arrays import IntArray
 from labelworth.errors import InputError
 from labelworth.pay import TimeModel
 from labelworth.tasks.base import Task, digests
+from labelworth.tasks.image_copies import reencoded_groups
 from labelworth.tasks.image_refs import ImageRef
 from labelworth.tasks.item_types import ImageItem
 
@@ -21,6 +22,7 @@ class Image(Task):
     name = "image"
     item_type = ImageItem()
     default_model = "gaussian"
+    may_be_reencoded = True
     # A guess, until an annotator's own times replace it.
     default_time = TimeModel(per_item=3.0, per_correction=1.5)
 
@@ -41,6 +43,9 @@ class Image(Task):
 
     def content_hashes(self, items: list[ImageRef]) -> IntArray:
         return digests(item.digest.encode() for item in items)
+
+    def reencoded(self, items: list[ImageRef]) -> list[list[int]]:
+        return reencoded_groups(items)
 
 
 def _reference(item: Any, place: str) -> ImageRef:

@@ -6,7 +6,7 @@ import hashlib
 import io
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -134,6 +134,14 @@ class ImageRef:
 def detached(items: list[Any]) -> list[Any]:
     """Items of any type, in a form that can be sent to another machine."""
     return [item.detached() if isinstance(item, ImageRef) else item for item in items]
+
+
+def thumbnails(images: Sequence[ImageRef]) -> Any:
+    """Bytes of shape (images, rows, columns, 3)."""
+    import numpy as np
+
+    pixels = np.frombuffer(b"".join(image.thumbnail for image in images), dtype=np.uint8)
+    return pixels.reshape(len(images), THUMBNAIL, THUMBNAIL, 3)
 
 
 def is_image_name(name: str) -> bool:
