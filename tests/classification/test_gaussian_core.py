@@ -100,6 +100,24 @@ def test_importances_match_the_reference(outputs, tried):
     assert found[:outputs].min() > found[outputs:].max()
 
 
+@pytest.mark.parametrize("by_angle", [False, True])
+def test_nearest_landmarks_match_the_reference(by_angle):
+    vectors = np.random.default_rng(0).normal(size=(90, 5)).astype(np.float32)
+    lengths, plain = np.square(vectors).sum(axis=1), vectors.tolist()
+    found = core.nearest(vectors[:20] @ vectors[15:].T, lengths[:20], lengths[15:], by_angle, 7)
+    expected = [reference.nearest(point, plain[15:], by_angle, 7) for point in plain[:20]]
+    np.testing.assert_allclose(np.dstack(found), expected, atol=1e-5)
+
+
+def test_a_walk_matches_the_reference():
+    rng = np.random.default_rng(0)
+    matrix = sparse.csr_array(rng.random((25, 25)) * (rng.random((25, 25)) < 0.2), dtype=np.float32)
+    values = rng.normal(size=(25, 37)).astype(np.float32)
+    found = core.walk(matrix.data, matrix.indices, matrix.indptr, values, 3)
+    expected = reference.walk(matrix.toarray().tolist(), values.tolist(), 3)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("precision", [np.float32, np.float64])
 def test_a_deferred_coupling_gives_the_gains_of_its_matrix(precision):
     rng = np.random.default_rng(0)

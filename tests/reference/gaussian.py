@@ -1,4 +1,4 @@
-"""A Gaussian process's covariances, updates, softmax and trees, written as the equations read."""
+"""A Gaussian process's covariances, updates and other parts, written as the equations read."""
 
 from math import exp, log
 
@@ -82,3 +82,17 @@ def tree_gains(items, tried, min_leaf, seed):
 
     grow(items)
     return gains
+
+
+def nearest(x, landmarks, by_angle, count):
+    """The positions of the nearest landmarks in order, each with its squared distance."""
+    if by_angle:
+        x, *landmarks = ([a / product(z, z) ** 0.5 for a in z] for z in (x, *landmarks))
+    distances = [sum((a - b) ** 2 for a, b in zip(x, z, strict=True)) for z in landmarks]
+    return sorted(enumerate(distances), key=lambda pair: pair[1])[:count]
+
+
+def walk(matrix, values, steps):
+    for _ in range(steps):
+        values = [[product(row, column) for column in zip(*values, strict=True)] for row in matrix]
+    return values

@@ -4,7 +4,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Covariance", "absorb", "fit_softmax", "softmax", "tree_importances"]
+__all__ = ["Covariance", "absorb", "fit_softmax", "nearest", "softmax", "tree_importances", "walk"]
 
 @final
 class Covariance:
@@ -39,3 +39,17 @@ def tree_importances(
     tried: int,
     min_leaf: int,
 ) -> NDArray[np.float64]: ...
+def nearest(
+    products: NDArray[np.float32],
+    lengths: NDArray[np.float32],
+    landmark_lengths: NDArray[np.float32],
+    by_angle: bool,
+    count: int,
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]: ...
+def walk(
+    data: NDArray[np.float32],
+    indices: NDArray[Any],
+    starts: NDArray[Any],
+    values: NDArray[np.float32],
+    steps: int,
+) -> NDArray[np.float32]: ...

@@ -224,7 +224,6 @@ class Selector:
     def _candidates(self, names: SourceNames, units: IntArray) -> CandidateSet | None:
         """The queries that these sources can still answer about these units, if there are any."""
         state, pool, parts = self.state, self.state.pool, []
-        predict = state.posterior_at if state.noisy else state.predictive_at
         for name in names:
             source = self.sources[name]
             left = source.repeats - self._times(name)
@@ -233,7 +232,7 @@ class Selector:
                 noisy = None if source.exact else state.noisy
                 confusion = noisy.aggregator.confusion(str(name)) if noisy else None
                 asked = CandidateSource(name, confusion, left)
-                parts.append(self._priced(own, asked, source.pay, predict, self.unit))
+                parts.append(self._priced(own, asked, source.pay, state.errors_at, self.unit))
         return CandidateSet.join(parts) if parts else None
 
     def _priced(
@@ -241,10 +240,10 @@ class Selector:
         units: IntArray,
         source: CandidateSource,
         pay: Pay,
-        predict: Callable[[IntArray], FloatArray],
+        errors_at: Callable[[IntArray], FloatArray],
         unit: Unit = "item",
     ) -> CandidateSet:
-        """One source's queries about these units. Hourly pay needs to `predict` them."""
+        """One source's queries about these units. Hourly pay needs their expected errors."""
         task, pool, pay = self.state.task, self.state.pool, self.state.task.check_pay(pay)
         rows = pool.rows_of(units)
         starts = np.arange(len(units)) if unit == "word" else changes(rows, -1)
@@ -252,7 +251,7 @@ class Selector:
         words = task.query_words(sizes, pool.words[rows[starts]])
         corrections: FloatArray | float = 0.0
         if pay.timed:
-            corrections = np.add.reduceat(task.error_probabilities(predict(units)), starts)
+            corrections = np.add.reduceat(errors_at(units), starts)
         effort, rate = pay.effort(words, corrections), float(pay.rate)
         # An empty text costs nothing when paid by the word, but must not rank as infinitely good.
         ranked = np.where(effort > 0, effort, pay.effort(1.0, 1.0))
@@ -289,7 +288,7 @@ class Selector:
             by_row = np.pad(given, (0, rows - len(given)), mode="mean")
             weights = np.repeat(by_row, np.diff(pool.offsets[: rows + 1]))
         if candidates is None:
-            candidates = self._priced(units, CandidateSource(None), self.pay, state.predictive_at)
+            candidates = self._priced(units, CandidateSource(None), self.pay, state.errors_at)
         return QueryContext(
             task=state.task,
             model=model,
@@ -338,8 +337,8 @@ class Selector:
         row, units = pool.row(index), pool.units_to_ask(index)
         own = state.posterior(row) if state.noisy else state.predictive(row)
         pay = self.pay if source is None else self.sources[source].pay
-        first = pool.offsets[row]
-        priced = self._priced(units, CandidateSource(source), pay, lambda at: own[at - first])
+        errors, first = state.task.error_probabilities(own), pool.offsets[row]
+        priced = self._priced(units, CandidateSource(source), pay, lambda at: errors[at - first])
         return self._query(priced, 0)
 
     # The values of given items.
@@ -385,7 +384,7 @@ class Selector:
         else:
             expected, low, high = estimate_errors(sample, item_errors(state))
         if needed:
-            priced = self._priced(units, CandidateSource(None), self.pay, beliefs.__getitem__)
+            priced = self._priced(units, CandidateSource(None), self.pay, state.errors_at)
             to_know = needed * float(priced.costs.mean())
         state.copies.close(unchecked, units[:0])
         removable, cost = self._removal(min(wanted, expected), beliefs, np.flatnonzero(unchecked))

@@ -191,10 +191,15 @@ class LearnerState:
         """The model's predictions of shape (units, classes), for one row or for all."""
         return np.array(self.model.probabilities(None if row is None else np.array([row])))
 
-    def predictive_at(self, units: IntArray) -> FloatArray:
-        """The model's predictions for these units, which join its sample in a very large pool."""
+    def errors_at(self, units: IntArray) -> FloatArray:
+        """Each of these units' expected corrections. In a very large pool they join the sample."""
+        errors = self.task.error_probabilities
+        if self.noisy:
+            return errors(self.posterior_at(units))
         self.model.include(units)
-        return self.model.sample_probabilities()[units]
+        found = self.model.sample_probabilities()
+        # Copying most of the rows would take longer than reading them all.
+        return errors(found)[units] if 2 * len(units) > len(found) else errors(found[units])
 
     def posterior_at(self, units: IntArray) -> FloatArray:
         """The `posterior` of these units, which join the model's sample in a very large pool."""

@@ -1,7 +1,8 @@
 //! `labelworth._core.gaussian`.
 
 use labelworth_core::gaussian::{
-    self, Beliefs, Csr, Evidence, Forest, Indices, Points, Real, Rows, Shape, SoftmaxPrior, Vectors,
+    self, Beliefs, Csr, Evidence, Forest, Indices, Landmarks, Points, Real, Rows, Shape,
+    SoftmaxPrior, Vectors,
 };
 use numpy::{
     Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
@@ -250,10 +251,56 @@ fn tree_importances<'py>(
     Ok(found.map_err(value_error)?.into_pyarray(py))
 }
 
+type Neighbours<'py> = (Bound<'py, PyArray2<i64>>, Bound<'py, PyArray2<f32>>);
+
+/// Each point's `count` nearest landmarks in order, and its squared distances from them.
+#[pyfunction]
+fn nearest<'py>(
+    products: PyReadonlyArray2<'py, f32>,
+    lengths: PyReadonlyArray1<'py, f32>,
+    landmark_lengths: PyReadonlyArray1<'py, f32>,
+    by_angle: bool,
+    count: usize,
+) -> PyResult<Neighbours<'py>> {
+    let (py, own) = (products.py(), row_major("lengths", &lengths)?);
+    let products = row_major("products", &products)?;
+    let lengths = row_major("landmark_lengths", &landmark_lengths)?;
+    let landmarks = Landmarks { lengths, by_angle };
+    let found = detached(py, || landmarks.nearest(products, own, count))?;
+    let (places, distances): (Vec<_>, Vec<_>) = found.map_err(value_error)?.into_iter().unzip();
+    Ok((
+        places.into_pyarray(py).reshape([own.len(), count])?,
+        distances.into_pyarray(py).reshape([own.len(), count])?,
+    ))
+}
+
+/// A square CSR array, given by its three parts, to the power `steps` and times `values`.
+#[pyfunction]
+fn walk<'py>(
+    data: PyReadonlyArray1<'py, f32>,
+    indices: IndexArray<'py>,
+    starts: IndexArray<'py>,
+    values: PyReadonlyArray2<'py, f32>,
+    steps: usize,
+) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    let matrix = Csr {
+        values: row_major("data", &data)?,
+        features: indices.view()?,
+        starts: starts.view()?,
+    };
+    let (py, rows) = (values.py(), row_major("values", &values)?);
+    let found = detached(py, || gaussian::walk(matrix, rows, steps))?.map_err(value_error)?;
+    found
+        .into_pyarray(py)
+        .reshape([values.shape()[0], values.shape()[1]])
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Covariance>()?;
     module.add_function(wrap_pyfunction!(absorb, module)?)?;
     module.add_function(wrap_pyfunction!(fit_softmax, module)?)?;
     module.add_function(wrap_pyfunction!(tree_importances, module)?)?;
+    module.add_function(wrap_pyfunction!(nearest, module)?)?;
+    module.add_function(wrap_pyfunction!(walk, module)?)?;
     module.add_function(wrap_pyfunction!(softmax, module)?)
 }

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from labelworth._core import gaussian as core
 from labelworth.arrays import Float32Array, IntArray
 from labelworth.features.embeddings import Embeddings
 from labelworth.features.fields import unwrapped
@@ -103,20 +104,13 @@ class Block(Serializable):
             chosen = np.sort(np.random.default_rng(0).choice(chosen, size, replace=False))
         self._keeps_gram = len(chosen) == count <= GP.landmarks
         self._landmarks = vectors[chosen]
-        self._landmark_lengths = lengths = squared_lengths(self._landmarks)
+        lengths = squared_lengths(self._landmarks)
         gram = products(self._landmarks, self._landmarks)
-        spread = 2 * (lengths.mean(dtype=float) - gram.mean(dtype=float)) if len(chosen) else 0.0
+        spread = 2 * (lengths - gram.mean(axis=1)).mean(dtype=float) if len(chosen) else 0.0
         self.mean_distance = float(spread) if spread > 1e-9 else 1.0
-        self._diffusion = DiffusionMap(self._distances(gram, lengths))
+        self._diffusion = DiffusionMap(gram, lengths, self.directional)
         self._lsa = LSA(gram) if self.directional else None
         return self.points(vectors, gram if self._keeps_gram else None)
-
-    def _distances(self, inner: Float32Array, lengths: Float32Array) -> Float32Array:
-        """Squared distances to the landmarks, from inner products with them."""
-        if self.directional:
-            scale = np.outer(lengths + 1e-12, self._landmark_lengths + 1e-12)
-            return np.asarray(np.maximum(2 - 2 * inner / np.sqrt(scale), 0))
-        return np.asarray(np.maximum(lengths[:, None] + self._landmark_lengths - 2 * inner, 0))
 
     def points(self, vectors: Vectors, known: Float32Array | None = None) -> BlockPoints:
         """Points for any vectors. `known` is their inner products with the landmarks."""
@@ -127,7 +121,7 @@ class Block(Serializable):
         for start in range(0, max(len(lengths), 1), GP.landmarks):
             rows = np.arange(start, min(start + GP.landmarks, len(lengths)))
             inner: Any = known if pairs is None else pairs.matrix(rows)
-            part = self._diffusion.transform(self._distances(inner, lengths[rows]))
+            part = self._diffusion.transform(inner, lengths[rows])
             if self._lsa is not None:
                 part = np.hstack([part, self._lsa.transform(inner)]) * 0.5**0.5
             if self._may_be_missing:
@@ -188,16 +182,16 @@ class DiffusionMap(Serializable):
     In these coordinates a cluster is small, however long or curved it is among the features.
     """
 
-    def __init__(self, distances: Float32Array) -> None:
-        count = len(distances)
+    def __init__(self, gram: Float32Array, lengths: Float32Array, directional: bool) -> None:
+        self._lengths, self._directional, count = lengths, directional, len(lengths)
         self._coordinates = np.zeros((count, 0), dtype=np.float32)
         if count < GP.min_spectral_items:
             return
-        graph = _neighbour_weights(distances)
+        graph = self._neighbour_weights(gram, lengths)
         graph = graph + graph.T
         degrees = graph.sum(axis=1)
         scale = sparse.diags_array(degrees**-0.5)
-        walk = (scale @ graph @ scale + sparse.eye_array(count, dtype=np.float32)).tocsr() / 2
+        walk = ((scale @ graph @ scale + sparse.eye_array(count)) / 2).tocsr().astype(np.float32)
         stationary = np.sqrt(degrees / degrees.sum())
         values, vectors = _leading_eigenpairs(walk, stationary, min(GP.eigenvectors, count // 5))
         decay = np.maximum(values, 0.1, dtype=np.float64)[:, None] ** (
@@ -206,24 +200,23 @@ class DiffusionMap(Serializable):
         weights = np.sqrt((decay / decay.sum(axis=0)).sum(axis=1))
         self._coordinates = (scale @ vectors * weights).astype(np.float32)
 
-    def transform(self, distances: Float32Array) -> Float32Array:
-        """Coordinates of length one, for points at these squared distances from the landmarks."""
-        if not self._coordinates.size or not len(distances):
-            return np.zeros((len(distances), self._coordinates.shape[1]), dtype=np.float32)
-        coordinates = unit_length(_neighbour_weights(distances) @ self._coordinates)
-        # A text that shares nothing with any landmark has no nearest neighbours.
-        coordinates[np.ptp(distances, axis=1) == 0] = 0
+    def transform(self, inner: Float32Array, lengths: Float32Array) -> Float32Array:
+        """Coordinates of length one, from inner products with the landmarks and squared lengths."""
+        if not self._coordinates.size or not len(inner):
+            return np.zeros((len(inner), self._coordinates.shape[1]), dtype=np.float32)
+        coordinates = unit_length(self._neighbour_weights(inner, lengths) @ self._coordinates)
+        if self._directional:  # A text that shares nothing with any landmark has no neighbours.
+            coordinates[~inner.any(axis=1)] = 0
         return coordinates
 
-
-def _neighbour_weights(distances: Float32Array) -> Any:
-    """Each row's weights on its nearest columns, which fall to zero at the next nearest."""
-    nearest = np.argpartition(distances, GP.neighbours + 1, axis=1)[:, : GP.neighbours + 2]
-    near = np.take_along_axis(distances, nearest, axis=1)
-    weights = np.sqrt(near[:, -1:] - near[:, :-1]) + 1e-6
-    weights /= weights.sum(axis=1, keepdims=True)
-    offsets = np.arange(len(distances) + 1) * (GP.neighbours + 1)
-    return sparse.csr_array((weights.ravel(), nearest[:, :-1].ravel(), offsets), distances.shape)
+    def _neighbour_weights(self, inner: Float32Array, lengths: Float32Array) -> Any:
+        """Each point's weights on its nearest landmarks, which fall to zero at the next nearest."""
+        inner, count = np.ascontiguousarray(inner), GP.neighbours + 2
+        nearest, near = core.nearest(inner, lengths, self._lengths, self._directional, count)
+        weights = np.sqrt(near[:, -1:] - near[:, :-1]) + 1e-6
+        weights /= weights.sum(axis=1, keepdims=True)
+        offsets = np.arange(len(inner) + 1) * (GP.neighbours + 1)
+        return sparse.csr_array((weights.ravel(), nearest[:, :-1].ravel(), offsets), inner.shape)
 
 
 def _leading_eigenpairs(walk: Any, stationary: Any, count: int) -> tuple[Any, Any]:
@@ -233,8 +226,7 @@ def _leading_eigenpairs(walk: Any, stationary: Any, count: int) -> tuple[Any, An
     """
     basis = np.random.default_rng(0).standard_normal((len(stationary), count), dtype=np.float32)
     for _ in range(4):
-        for _ in range(12):
-            basis = walk @ basis
+        basis = core.walk(walk.data, walk.indices, walk.indptr, np.ascontiguousarray(basis), 12)
         basis = _orthonormal(basis - np.outer(stationary, stationary @ basis))
     values, rotation = np.linalg.eigh(basis.T @ (walk @ basis))
     return np.clip(values, 0, 1), basis @ rotation

@@ -48,6 +48,8 @@ pub struct Targets {
     singly: Vec<f32>,
     /// No shift up to this size can turn the target's decision.
     leeway: Vec<Wide>,
+    /// The least of each block's.
+    least_leeway: Vec<f32>,
     /// For each target, unless there are no classes to prune.
     contenders: Vec<Contenders>,
 }
@@ -112,6 +114,10 @@ impl Targets {
                 })
                 .collect(),
             blocks,
+            least_leeway: leeway
+                .iter()
+                .map(|own| own.0.into_iter().fold(f32::MAX, f32::min))
+                .collect(),
             leeway,
         }
     }
@@ -276,17 +282,24 @@ pub fn add_gains(
         for (q, &probability) in scratch.q.iter_mut().zip(candidate) {
             *q = single(probability);
         }
+        // The bits of a magnitude sort as the magnitude does, and integer maxima vectorise.
+        let reach = f32::from_bits(shifts.iter().fold(0, |most, a| a.abs().to_bits().max(most)));
+        if !reach.is_finite() {
+            *gain = f64::NAN;
+            continue;
+        }
         if scratch.q.iter().all(|&q| q == 0.0) {
             continue;
         }
-        // The bits of a magnitude sort as the magnitude does, and integer maxima vectorise.
-        let reach = f32::from_bits(shifts.iter().fold(0, |most, a| a.abs().to_bits().max(most)));
 
         let mut total = zero;
         stragglers.clear();
         pruned.clear();
         let blocks = targets.blocks.chunks_exact(height).zip(&targets.leeway);
         for (index, ((block, leeway), a)) in blocks.zip(shifts.chunks(WIDTH)).enumerate() {
+            if reach <= targets.least_leeway[index] {
+                continue;
+            }
             let a = Wide::padded(a);
             let mut open = (*leeway - a.map(f32::abs)).negative_lanes();
             let mut unseen = if prunes { open } else { 0 };

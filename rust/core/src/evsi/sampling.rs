@@ -1,6 +1,7 @@
 //! Systematic sampling in proportion to size, of the candidates and the targets of one query.
 
 use super::checks::{Error, check_amounts};
+use super::end_use::largest;
 
 /// How often the probabilities are scaled up again to make up for those that stop at one.
 const RESCALINGS: usize = 4;
@@ -15,7 +16,7 @@ pub fn sample_in_proportion(
 ) -> Result<(Vec<i64>, Vec<f64>), Error> {
     check_amounts("importance", importance)?;
     let possible = || (0..).zip(importance).filter(|(_, size)| **size > 0.0);
-    if possible().count() <= count {
+    if possible().nth(count).is_none() {
         return Ok(possible().map(|(at, _)| (at, 1.0)).unzip());
     }
     let mut scale = 0.0;
@@ -25,7 +26,12 @@ pub fn sample_in_proportion(
             certain += usize::from(size * scale >= 1.0);
             rest += if size * scale >= 1.0 { 0.0 } else { *size };
         }
-        scale = scale.max(count.saturating_sub(certain) as f64 / f64::max(rest, 1e-300));
+        let larger = count.saturating_sub(certain) as f64 / f64::max(rest, 1e-300);
+        let settled = larger <= scale || larger * largest(importance) < 1.0;
+        scale = scale.max(larger);
+        if settled {
+            break;
+        }
     }
     let (mut total, mut next) = (start, 1.0);
     let probabilities = possible().map(|(at, size)| (at, f64::min(size * scale, 1.0)));

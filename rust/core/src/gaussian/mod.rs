@@ -23,6 +23,7 @@
 mod coupling;
 mod covariance;
 mod dense;
+mod graph;
 mod softmax;
 mod sparse;
 mod temperature;
@@ -32,6 +33,7 @@ mod update;
 pub use coupling::Scaled;
 pub use covariance::{Covariance, Points, Rows, Shape, Vectors};
 pub use dense::Real;
+pub use graph::{Landmarks, walk};
 pub use softmax::softmax;
 pub use sparse::{Csr, Indices};
 pub use temperature::SoftmaxPrior;

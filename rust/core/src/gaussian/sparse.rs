@@ -50,7 +50,7 @@ pub struct Csr<'a, T> {
 
 impl<T: Real> Csr<'_, T> {
     #[inline(always)]
-    fn row(&self, row: usize) -> impl Iterator<Item = (usize, T)> {
+    pub(super) fn row(&self, row: usize) -> impl Iterator<Item = (usize, T)> {
         let (start, end) = (self.starts.at(row), self.starts.at(row + 1));
         let values = self.values[start..end].iter().zip(start..);
         values.map(|(&value, place)| (self.features.at(place), value))

@@ -61,7 +61,8 @@ impl Weights {
 #[derive(Default)]
 struct Table {
     places: Vec<Option<u32>>,
-    rows: Vec<Lane>,
+    /// Each holds `PIECE` forms, and is allocated by the thread that fills it.
+    pieces: Vec<Vec<Lane>>,
 }
 
 /// Scores sentences of one corpus.
@@ -113,12 +114,8 @@ impl Scorer<'_> {
                 .push((count >= OFTEN).then_some(forms.len() as u32));
             forms.extend((count >= OFTEN).then_some(form));
         }
-        let size = ROLES.len() * self.weights.width;
-        table.rows = vec![ZERO; forms.len() * size];
-        let pieces = table.rows.par_chunks_mut(PIECE * size);
-        pieces
-            .zip(forms.par_chunks(PIECE))
-            .for_each(|(out, forms)| tabulate(self, forms, out));
+        let pieces = forms.par_chunks(PIECE);
+        table.pieces = pieces.map(|forms| tabulate(self, forms)).collect();
         table
     }
 
@@ -131,10 +128,12 @@ impl Scorer<'_> {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn tabulate(scorer: &Scorer<'_>, forms: &[usize], table: &mut [Lane]) {
+fn tabulate(scorer: &Scorer<'_>, forms: &[usize]) -> Vec<Lane> {
+    let mut table = vec![ZERO; forms.len() * ROLES.len() * scorer.weights.width];
     for (cell, out) in table.chunks_exact_mut(scorer.weights.width).enumerate() {
         scorer.role_scores(forms[cell / ROLES.len()], cell % ROLES.len(), out);
     }
+    table
 }
 
 #[multiversion(targets("x86_64+avx2"))]
@@ -162,7 +161,8 @@ fn score(
             for role in 0..ROLES.len() {
                 let form = window[ROLES[role].0] as usize;
                 let part = if let Some(&Some(place)) = table.places.get(form) {
-                    &table.rows[(place as usize * ROLES.len() + role) * width..][..width]
+                    let (piece, at) = (place as usize / PIECE, place as usize % PIECE);
+                    &table.pieces[piece][(at * ROLES.len() + role) * width..][..width]
                 } else {
                     scorer.role_scores(form, role, &mut scratch);
                     &scratch
