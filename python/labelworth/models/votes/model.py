@@ -108,7 +108,14 @@ class VoteModel(Model):
         `weights` gives each unit's share of the decisions, if they are not all equal.
         """
         score_model = self.score_model(self._task.align(utility), weights)
-        return score_model.standings(self.names, self.prior.degrees_of_freedom, self.prior.spread)
+        constants, labels = self.prior.constants, int((self.classes != UNLABELLED).sum())
+        error_rate = 1 - float(self.probabilities().max(axis=1).mean())
+        return score_model.standings(
+            self.names,
+            degrees_of_freedom=constants.degrees_of_freedom,
+            spread=constants.spread,
+            spread_of_leads=constants.spread_of_leads(len(self.names), labels, error_rate),
+        )
 
     def score_model(self, utility: Utility, weights: FloatArray | None = None) -> ScoreModel:
         """The joint posterior of the candidates' scores."""

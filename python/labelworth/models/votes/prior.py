@@ -33,13 +33,25 @@ class Constants:
     degrees_of_freedom: float = 5.6
     """Of the Student's t behind the probabilities shown: the scores' variance is estimated."""
     spread: float = 1.2
-    """How many times wider than the posterior the scores' errors are, as the model is not exact."""
+    """How many times wider than the posterior a score's error is, as the model is not exact."""
+    early_spread: float = 4.0
+    early_labels: float = 20.0
+    """See `spread_of_leads`."""
     sd_exponent: float = 0.35
     """The power of the number of candidates by which the initial standard deviation falls."""
 
     def initial_sd(self, candidates: int) -> float:
         """The standard deviation of a weight, before any label."""
         return float(self.weight_sd * candidates**-self.sd_exponent)
+
+    def spread_of_leads(self, candidates: int, labels: int, error_rate: float) -> float:
+        """How many times wider than the posterior the errors of differences between scores are.
+
+        With few labels and more than two candidates, a lead rests on agreement with the others.
+        That is worth less the more often the likeliest class is wrong, which is `error_rate`.
+        """
+        from_agreement = (1 - 2 / candidates) * self.early_labels / (self.early_labels + labels)
+        return 1 + self.early_spread * error_rate * from_agreement
 
 
 FITTED = Constants()
@@ -51,7 +63,7 @@ class Prior:
     def __init__(
         self, candidates: int, classes: int, weight_sd: float | None, constants: Constants = FITTED
     ) -> None:
-        self.degrees_of_freedom, self.spread = constants.degrees_of_freedom, constants.spread
+        self.constants = constants
         self.weight_sd = weight_sd or constants.initial_sd(candidates)
         self._count = candidates
         self._prior_count = None if weight_sd else constants.sd_prior_count

@@ -96,13 +96,21 @@ class ScoreModel:
         return ScorePosterior(scores, covariance, direct_effects, gradients, probabilities, regret)
 
     def standings(
-        self, names: Sequence[str], degrees_of_freedom: float, spread: float
+        self,
+        names: Sequence[str],
+        *,
+        degrees_of_freedom: float,
+        spread: float,
+        spread_of_leads: float,
     ) -> list[Standing]:
-        """All candidates, best first, with probabilities and intervals from Student's t."""
+        """All candidates, best first, with probabilities and intervals from Student's t.
+
+        `spread` widens the intervals, and `spread_of_leads` the draws behind the probabilities.
+        """
         from scipy.special import stdtrit
 
         order = np.argsort(-self.scores, kind="stable")
-        posterior = self.posterior(order, degrees_of_freedom, spread)
+        posterior = self.posterior(order, degrees_of_freedom, spread_of_leads)
         reach = spread * float(stdtrit(degrees_of_freedom, 0.975))
         below, above = self._margins(order, posterior, reach)
         # No label can take a score beyond what the best or worst possible labels would give.
