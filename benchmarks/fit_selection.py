@@ -6,7 +6,8 @@ For `compare` (models/votes/prior.py), comparisons are run with the present cons
 labels are read again as each constant in turn is moved. The loss adds two proper scores, which
 reward neither boldness nor caution: the log loss of the probabilities of being best, and the
 interval score of the leader's interval. For `optimize`, settings of `Skill` are set beside its
-defaults. `spread` fits only that constant of `compare`, and `interval` the `REACH` of `optimize`.
+defaults. `spread` shows only how `early_spread` bears on the probabilities of `compare`, and
+`interval` fits the `REACH` of `optimize`.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.candidates import TUNING, comparison, draws
-from benchmarks.savings_selection import SHARES, skill
+from benchmarks.savings_selection import SHARES, regrets, search
 from labelworth.coopt import outputs
 from labelworth.coopt.exploration import Skill
 from labelworth.models.votes.prior import FITTED, Prior
@@ -26,10 +27,10 @@ RUNS = {2: 8, 5: 10, 20: 8, 100: 2}
 """How many comparisons of each number of candidates are run on each matrix."""
 BATCHES = (10, 10, 15, 20, 20, 40, 40, 45)
 READ_AT = (20, 75, 200)
-SPREADS = (1.0, 1.1, 1.2, 1.3, 1.5)
+EARLY_SPREADS = (0, 2, 4, 6, 8)
 STEP = 1.4
 LEAST_GAIN = 0.002
-SETTINGS = (Skill(2, 4), Skill(2, 12), Skill(8, 4), Skill(8, 12))
+SETTINGS = (Skill(1.0), Skill(1.25), Skill(1.5), Skill(1.75))
 
 
 def recorded():
@@ -84,49 +85,53 @@ def fit_compare():
 
 
 def fit_spread():
-    """The least of `SPREADS` at which leaders shown at 70% or more are best as often as shown."""
-    claims = {spread: [] for spread in SPREADS}
+    claims = {spread: [] for spread in EARLY_SPREADS}
     for name in TUNING:
-        for count in (5, 50):
-            for seed, predictions, truth in draws(name, range(1000, 1005), count):
+        for count in (5, 15, 50):
+            for seed, predictions, truth in draws(name, range(1000, 1010), count):
                 learner, accuracy = (
                     comparison(predictions, truth, seed),
                     (predictions == truth).mean(1),
                 )
-                best = accuracy == accuracy.max()
-                for size in (20, 20, 30, 40, 40):
+                for size in (20, 30, 50, 100):
                     learner.teach_all({q.index: int(truth[q.index]) for q in learner.query(size)})
                     for spread, own in claims.items():
-                        learner.model.prior.spread = spread
-                        leader = learner.model.standings()[0]
-                        held = leader.low <= accuracy[int(leader.name)] - 1 <= leader.high
-                        own.append((leader.chance, best[int(leader.name)] / best.sum(), held))
+                        learner.model.prior.constants = replace(FITTED, early_spread=spread)
+                        ranking = learner.model.standings()
+                        best = [accuracy[int(one.name)] == accuracy.max() for one in ranking]
+                        right = np.dot(best, [one.chance for one in ranking])
+                        own.append((ranking[0].chance, best[0] / sum(best), -np.log(right + 1e-3)))
     for spread, own in claims.items():
-        shown, was, _ = np.mean([claim for claim in own if claim[0] >= 0.7], axis=0)
-        held = np.mean(own, axis=0)[2]
-        print(f"spread = {spread}: shown {shown:.1%}, best {was:.1%}; intervals held {held:.1%}")
+        shown, was, lost = np.mean(own, axis=0)
+        print(f"early_spread = {spread}: shown {shown:.1%}, best {was:.1%}; log loss {lost:.3f}")
 
 
 def fit_interval():
-    errors = []
-    with mock.patch.object(outputs, "REACH", 0.01):
-        for name in TUNING:
-            for seed, predictions, truth in draws(name, range(1000, 1010), 50):
-                right = predictions == truth
-                for result in skill(right, [round(x * right.size) for x in SHARES], seed):
-                    deviation = max(np.ptp(result.interval) / 0.02, 1e-9)
-                    errors.append(abs(1 - right[result.best].mean() - result.estimate) / deviation)
-    print(f"REACH = {np.quantile(errors, 0.95):.2f}")
+    """`REACH` must hold at every budget, for the pick and over all solutions."""
+    errors = {share: [] for share in SHARES}
+    for name in TUNING:
+        for seed, predictions, truth in draws(name, range(1000, 1015), 50):
+            right = predictions == truth
+            for share, own in errors.items():
+                state = search(right, round(share * right.size), seed)._state
+                accuracy = right.mean(axis=1)[state.solutions.members]
+                estimates = outputs.BayesEstimates(state)
+                with mock.patch.object(outputs, "REACH", 0.01):
+                    means, lows, highs = np.transpose([estimates.of(s) for s in range(len(right))])
+                missed = np.abs(accuracy - 1 - means) / np.maximum((highs - lows) / 0.02, 1e-9)
+                own.append([missed[estimates.best()], *missed])
+    for share, own in errors.items():
+        pick, every = np.quantile(np.array(own)[:, 0], 0.95), np.quantile(own, 0.95)
+        print(f"At {share:.0%}, REACH = {pick:.2f} for the pick and {every:.2f} for all")
 
 
 def shortfalls(exploration):
-    """For each search, the points of accuracy by which its pick falls short, over the budgets."""
+    """For each draw, the points of accuracy by which the pick falls short, over the budgets."""
     for name in TUNING:
         for seed, predictions, truth in draws(name, range(1000, 1025), 50):
             right = predictions == truth
-            budgets, accuracy = [round(share * right.size) for share in SHARES], right.mean(axis=1)
-            picks = [result.best for result in skill(right, budgets, seed, exploration)]
-            yield 100 * (accuracy.max() - accuracy[picks].mean())
+            budgets = [round(share * right.size) for share in SHARES]
+            yield regrets(right, [search(right, b, seed, exploration).best for b in budgets]).mean()
 
 
 def fit_optimize():

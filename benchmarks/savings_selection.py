@@ -1,9 +1,10 @@
 """How often the best of some classifiers is picked, for a number of evaluations or of labels.
 
-    python -m benchmarks.savings_selection [evaluations] [labels] [--seeds 50] [--matrices A B]
+    python -m benchmarks.savings_selection [evaluations] [prices] [labels] [--seeds 50]
 
 Each seed draws candidates from a matrix and shuffles its rows. A pick is right if it is within
-half a point of the best drawn. No constant was fitted on the matrices that are used by default.
+half a point of the best drawn, and its regret is how far it falls short. No constant was fitted on
+the matrices that are used by default.
 """
 
 import argparse
@@ -13,11 +14,13 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.candidates import HELD_OUT, TUNING, comparison, draws
-from labelworth.coopt import Search
+from labelworth.coopt import Budget, Search
 
 TOLERANCE = 0.005 + 1e-9
 SHARES = (0.02, 0.05, 0.1)
 """Budgets, as shares of all candidates on all rows."""
+ORDERS = 8
+"""Successive halving costs nothing to run, so it is averaged over this many orders of the rows."""
 BATCHES = (10, 10, 15, 15, 25, 25, 25, 25, 25, 25)
 LABELS = (20, 50, 100, 200)
 BANDS = (0, 0.5, 0.7, 0.85, 0.95, 1)
@@ -28,20 +31,22 @@ def succeeds(right, choices):
     return accuracy[choices] >= accuracy.max() - TOLERANCE
 
 
-def skill(right, budgets, seed, exploration="skill"):
-    """One search, read at each budget. At these sizes its order does not depend on the budget."""
+def regrets(right, choices):
+    """In points of accuracy."""
+    accuracy = right.mean(axis=1)
+    return 100 * (accuracy.max() - accuracy[choices])
+
+
+def search(right, budget, seed, exploration="skill"):
+    """What `optimize` returns, with the evaluations made a batch at a time."""
     wrong = (~right).tolist()
-    search = Search(
-        range(len(right)), range(right.shape[1]), budgets[-1], seed, exploration=exploration
+    running = Search(
+        range(len(right)), range(right.shape[1]), budget, seed, exploration=exploration
     )
-    spent, results = 0, []
-    for budget in budgets:
-        while asked := search.ask(budget - spent):
-            for interaction in asked:
-                search.tell(interaction, wrong[interaction.solution][interaction.test])
-            spent += len(asked)
-        results.append(search.result())
-    return results
+    while asked := running.ask():
+        for interaction in asked:
+            running.tell(interaction, wrong[interaction.solution][interaction.test])
+    return running.result()
 
 
 def halving(totals, budget):
@@ -90,47 +95,74 @@ def rates(title, budgets, successes):
     table([title, *budgets], [*rows, [f"lead over {rival}, in points", *cells]])
 
 
-def by_matrix(title, names, successes):
-    """The shares of right picks at the largest budget."""
-    last = {
-        method: np.reshape(np.array(runs)[:, -1], (len(names), -1))
-        for method, runs in successes.items()
-    }
-    table(
-        [title, *names], [[method, *percents(runs.mean(axis=1))] for method, runs in last.items()]
-    )
+def ratio(ours, theirs):
+    """The ratio of two means over paired runs, with a 95% interval by the delta method."""
+    value = np.mean(ours) / np.mean(theirs)
+    margin = 1.96 * np.std(np.subtract(ours, value * np.array(theirs)), ddof=1) / len(ours) ** 0.5
+    return f"{value:.2f} ± {margin / np.mean(theirs):.2f}"
+
+
+def by_matrix(names, lost):
+    """Each method's mean regret over the budgets, and that of `optimize` over halving's."""
+    runs = {method: np.mean(each, axis=1) for method, each in lost.items()}
+    parts = {method: [*np.split(each, len(names)), each] for method, each in runs.items()}
+    rows = [[method, *(f"{part.mean():.2f}" for part in each)] for method, each in parts.items()]
+    ratios = map(ratio, parts["`optimize`"], parts["successive halving"])
+    table(["Regret, in points", *names, "all"], [*rows, ["`optimize` over halving", *ratios]])
 
 
 def evaluations(names, seeds, counts):
     for count in counts or [50]:
-        successes, held = defaultdict(list), []
+        successes, lost, claims, held = defaultdict(list), defaultdict(list), [], []
         for name in names:
             rights = np.array([made == truth for _, made, truth in draws(name, seeds, count)])
             budgets = [round(share * rights[0].size) for share in SHARES]
             for seed, right, bandit in zip(seeds, rights, ucb(rights, budgets), strict=True):
-                totals, results = right.cumsum(axis=1), skill(right, budgets, seed)
+                shifts = np.arange(ORDERS) * right.shape[1] // ORDERS
+                totals = [np.roll(right, shift, axis=1).cumsum(axis=1) for shift in shifts]
+                rankings = [search(right, budget, seed).ranking for budget in budgets]
                 choices = {
-                    "everyone on one subsample": totals[:, np.array(budgets) // count - 1].argmax(
-                        0
-                    ),
-                    "UCB-E": bandit,
-                    "successive halving": [halving(totals, budget) for budget in budgets],
-                    "`optimize`": [result.best for result in results],
+                    "everyone on one subsample": [
+                        each[:, np.array(budgets) // count - 1].argmax(axis=0) for each in totals
+                    ],
+                    "UCB-E": [bandit],
+                    "successive halving": [[halving(each, b) for b in budgets] for each in totals],
+                    "`optimize`": [[ranking[0].solution for ranking in rankings]],
                 }
                 for method, chosen in choices.items():
-                    successes[method].append(succeeds(right, chosen))
+                    successes[method].append(succeeds(right, np.array(chosen)).mean(axis=0))
+                    lost[method].append(regrets(right, np.array(chosen)).mean(axis=0))
                 errors = (~right).mean(axis=1)
-                ends = [(each.interval, errors[each.best]) for each in results]
-                held.append([low - 1e-9 <= error <= high + 1e-9 for (low, high), error in ends])
-        rates(
-            f"{count} candidates",
-            [f"{share} of evaluations" for share in percents(SHARES)],
-            successes,
-        )
-        by_matrix(f"At {SHARES[-1]:.0%}", names, successes)
-        print(
-            "The 95% interval holds the pick's error rate:", *percents(np.mean(held, axis=0)), "\n"
-        )
+                best = errors == errors.min()
+                inside = [
+                    [row.low - 1e-9 <= errors[row.solution] <= row.high + 1e-9 for row in ranking]
+                    for ranking in rankings
+                ]
+                held.append([(each[0], np.mean(each)) for each in inside])
+                for (leader, *_), each in zip(rankings, inside, strict=True):
+                    claims.append((leader.probability, best[leader.solution] / best.sum(), each[0]))
+        heads = [f"{share} of evaluations" for share in percents(SHARES)]
+        rates(f"{count} candidates", heads, successes)
+        by_matrix(names, lost)
+        calibration(names, claims)
+        first, every = map(percents, np.mean(held, axis=0).T)
+        table(["95% intervals that hold", *heads], [["the pick's", *first], ["all", *every]])
+
+
+def prices(names, seeds, counts):
+    """Prices of 1 to 100, unrelated to accuracy, and money for 5% of all evaluations."""
+    lost = defaultdict(list)
+    for name in names:
+        for seed, made, truth in draws(name, seeds, (counts or [50])[0]):
+            right, rng = made == truth, np.random.default_rng([seed, 1])
+            price = np.rint(100 ** rng.random(len(right))).astype(int).tolist()
+            money = round(SHARES[1] * sum(price) * len(truth))
+            budget = Budget(money=money, per_evaluation=price.__getitem__)
+            for method in ("halving", "skill"):
+                lost[method].append(regrets(right, search(right, budget, seed, method).best))
+    means = [f"{np.mean(runs):.2f}" for runs in lost.values()]
+    head = ["Regret of successive halving", "Of `optimize`", "Ratio"]
+    table(head, [[*means, ratio(lost["skill"], lost["halving"])]])
 
 
 def leaders(predictions, truth, seed):
@@ -186,9 +218,9 @@ def labels(names, seeds, counts):
 
 
 def main():
-    parts = {"evaluations": evaluations, "labels": labels}
+    parts = {"evaluations": evaluations, "prices": prices, "labels": labels}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", help="evaluations or labels (default: both)")
+    parser.add_argument("parts", nargs="*", help="what to run (default: all)")
     parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--matrices", nargs="+", choices=TUNING + HELD_OUT, default=HELD_OUT)
     parser.add_argument("--candidates", nargs="+", type=int, help="how many to draw")

@@ -20,10 +20,10 @@ from random import Random
 
 import numpy as np
 
-from labelworth.coopt import BinaryClassification, History, plan
+from labelworth.coopt import BinaryClassification, Budget, History, IndependentMetric, plan
 from tests.exact import known_values
 from tests.exact.domains import best_choices, history_of, random_table
-from tests.reference import popovici
+from tests.reference import popovici, priced
 
 CUBIC_SAMPLE = 10_000
 
@@ -216,6 +216,50 @@ def tolerances():
         yield budget, f"{taken:.3f}", f"{near.bound:.0e}", gap
 
 
+def priors_and_prices():
+    """Each extension on ten solutions and 20 tests that they pass or fail."""
+    names, tests = range(10), range(20)
+    by_solution, by_test = {s: 1 + s % 3 for s in names}, {t: t % 2 for t in tests}
+    beta = {"counts": [1, 4]}
+    cases = {
+        "Uniform": (10, {}, Budget(16)),
+        "Known probabilities": (10, {"probabilities": [0.1, 0.9]}, Budget(16)),
+        "One Beta prior": (10, beta, Budget(16)),
+        "A Beta prior for each": (names, {"counts": {s: [1, 2 + s] for s in names}}, Budget(12)),
+        "One Beta prior; solutions cost 1 to 3": (
+            names,
+            beta,
+            Budget(money=16, per_evaluation=by_solution),
+        ),
+        "The same; tests add 0 or 1, labels 2": (
+            names,
+            beta,
+            Budget(money=24, per_evaluation=by_solution, per_test=by_test, per_label=2),
+        ),
+    }
+    for name, (solutions, prior, budget) in cases.items():
+        model = IndependentMetric(solutions, tests, [0, 1], maximise=True, **prior)
+        taken, result = seconds(partial(plan, model, History(), budget, threads=1))
+        assert result.exact
+        limit = f"{budget.money} in money" if budget.money else f"{budget.evaluations} evaluations"
+        yield name, limit, f"{taken:.3f}", f"{result.states:,}"
+
+
+def priced_reference():
+    """A problem that the reference can solve too."""
+    prices, counts = (1, 2, 3), ((1, 1), (1, 2), (2, 5))
+    reference = priced.Priors(counts, True, 3, (0, 1), "sum", True)
+    limits = priced.Budget(9, 3, 8, prices, (0, 0, 0), (1, 1, 1))
+    slow, value = seconds(lambda: priced.optimal_value(reference, ((None,) * 3,) * 3, limits))
+    model = IndependentMetric(
+        range(3), range(3), [0, 1], maximise=True, counts=dict(enumerate(counts))
+    )
+    budget = Budget(money=8, per_evaluation=prices.__getitem__, per_label=1)
+    taken, result = seconds(lambda: plan(model, History(), budget, threads=1), 5)
+    assert abs(result.value - value) < 1e-12
+    yield f"{slow:.2f}", f"{taken:.5f}", f"{abs(result.value - value):.0e}"
+
+
 def time_limits():
     for budget in (60, 1000):
         started = time.perf_counter()
@@ -239,6 +283,8 @@ def main():
         tolerances(),
     )
     table("Budget at m = 100, 30 tests | Seconds under a limit of 0.3", time_limits())
+    table("Ten solutions, 20 tests | Budget | Seconds | States", priors_and_prices())
+    table("Beta priors and prices: reference, s | Planner, s | Error", priced_reference())
     if shutil.which("rustc") is None:
         print("The cubic method is skipped: rustc was not found.", file=sys.stderr)
         return

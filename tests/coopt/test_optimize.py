@@ -143,6 +143,58 @@ def test_intervals_hold_the_truth_about_as_often_as_they_say(binary):
     assert sum(checks) >= 34
 
 
+@pytest.mark.parametrize("output", ["bayes", "archive"])
+@pytest.mark.parametrize("exploration", MECHANISMS)
+def test_each_solution_is_paid_for_at_its_own_price(tmp_path, exploration, output):
+    metric, prices = Counted(losses()), {s: Decimal(s % 4) / 100 for s in range(12)}
+    how = {"exploration": exploration, "output": output, "check": 3, "save": tmp_path / "run"}
+    for money in (4, 6):
+        budget = Budget(money=money, per_evaluation=prices, per_test="0.001", per_label="0.01")
+        result = optimize(metric, *metric.spaces, budget, **how)
+        spent = (
+            sum(prices[solution] for solution, _ in metric.calls) + metric.paid * budget.per_test
+        )
+        assert result.costs.money == spent + result.costs.labels * budget.per_label <= money
+    assert exploration != "skill" or output != "bayes" or result.costs.money > Decimal("5.8")
+
+
+def test_a_cheap_solution_sees_more_tests_than_its_expensive_equal():
+    table = np.random.default_rng(0).normal(size=(2, 5000))
+    budget = Budget(money=1100, per_evaluation={0: 1, 1: 100})
+    history = optimize(table.item, range(2), range(5000), budget).history
+    assert history.seen(0) == pytest.approx(10 * history.seen(1), rel=0.2)
+
+
+@pytest.mark.parametrize("quality", ["average", "worst"])
+@pytest.mark.parametrize("binary", [False, True])
+def test_the_ranking_covers_every_solution(quality, binary):
+    metric = Counted(losses(5, binary=binary))
+    search = Search(*metric.spaces, budget=400, quality=quality)
+    early = search.result()
+    result = finish(search, metric)
+    ranking = result.ranking
+    assert sorted(row.solution for row in ranking) == list(range(12))
+    assert (ranking[0].solution, ranking[0].estimate) == (result.best, result.estimate)
+    assert (ranking[0].low, ranking[0].high) == result.interval
+    assert sum(row.evaluations for row in ranking) == metric.paid
+    assert sum(row.probability for row in ranking) == pytest.approx(1)
+    truth = (np.mean if quality == "average" else np.max)(metric.table, axis=1)
+    assert sum(row.low <= truth[row.solution] <= row.high for row in ranking) >= 11
+    assert sum(row.probability for row in ranking if truth[row.solution] == truth.min()) > 0.4
+    assert not any(row.evaluations for row in early.ranking)
+
+
+def test_after_full_evaluation_the_ranking_is_exact_and_equals_share_their_probability():
+    table = np.array([[0, 3], [1, 1], [2, 0], [5, 5]])
+    ranking = optimize(table.item, range(4), range(2)).ranking
+    assert [(row.low, row.high, row.probability) for row in ranking] == [
+        (1, 1, 0.5),
+        (1, 1, 0.5),
+        (1.5, 1.5, 0),
+        (5, 5, 0),
+    ]
+
+
 def test_the_seed_alone_decides_the_search():
     runs = [Counted(losses()) for _ in range(3)]
     for seed, metric in zip((5, 5, 6), runs, strict=True):
@@ -362,6 +414,10 @@ def test_a_dask_client():
         ({"quality": "sum", "tests": lambda rng: rng.random()}, "no sum"),
         ({"exploration": "best"}, "exploration must be"),
         ({"output": Archive}, "output must be"),
+        ({"budget": Budget(money=1, per_evaluation={1: 1})}, "no price for 2"),
+        ({"budget": Budget(money=1, per_label={1: 1, 2: 1, 3: 2})}, "each be one amount"),
+        ({"solutions": lambda rng: 1, "budget": Budget(9, per_evaluation=abs)}, "needs a list"),
+        ({"solutions": [[1]], "budget": Budget(9, per_evaluation={1: 1})}, "as a function"),
         ({"check": 3}, "check=3"),
         ({"executor": 4}, "executor must be"),
         ({"solutions": lambda rng: rng.random(), "budget": Budget(labels=2)}, "never run out"),
@@ -378,7 +434,7 @@ def test_bad_arguments(arguments, message):
         Budget,
         lambda: Budget(money=5),
         lambda: Budget(money="lots", per_label=1),
-        lambda: Skill(first=0),
+        lambda: Skill(decay=-1),
         lambda: UCB(-1),
         lambda: Archive(share=1),
         lambda: Coevolution("kind"),

@@ -2,6 +2,7 @@
 
 import itertools
 import statistics
+from math import factorial, prod
 
 import numpy as np
 import pytest
@@ -34,6 +35,19 @@ def test_the_mean_over_every_metric_is_the_plan_s_value(
         earned.append(float(of(table[result.best])))
     model = IndependentMetric(solutions=solutions, tests=range(tests), values=values, **how)
     assert statistics.fmean(earned) == pytest.approx(plan(model, History(), budget=budget).value)
+
+
+def test_under_a_beta_prior_the_mean_over_every_metric_is_the_plan_s_value():
+    earned = 0.0
+    for cells in itertools.product((0, 1), repeat=6):
+        table = np.reshape(cells, (2, 3))
+        planner = Planned(horizon=3, counts=(1, 2))
+        best = optimize(table.item, range(2), range(3), 3, quality="sum", exploration=planner).best
+        # Under Beta(2, 1), a row of three with k ones has the probability (k + 1)! (3 - k)! / 60.
+        ones = table.sum(axis=1).tolist()
+        earned += ones[best] * prod(factorial(k + 1) * factorial(3 - k) / 60 for k in ones)
+    model = IndependentMetric(2, range(3), [0, 1], counts=(1, 2))
+    assert earned == pytest.approx(plan(model, History(), 3).value)
 
 
 def test_a_short_horizon_serves_a_long_budget():

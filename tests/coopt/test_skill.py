@@ -37,15 +37,9 @@ def test_estimates_and_steps_match_the_reference(kind, seed):
     np.testing.assert_allclose((own * TESTS) ** 2, variances, rtol=1e-7)
     np.testing.assert_allclose((whole * TESTS) ** 2, variances + fit.shared_variances, rtol=1e-7)
 
-    pairs = belief.next_round(0, SOLUTIONS, 5, 1000, 1.0)
-    order = list(dict.fromkeys(solution for solution, _ in pairs))
-    steps = [reference.step(fit, history, solution, 5) for solution in order]
-    assert len(order) == SOLUTIONS
-    for solution, (tests, _) in zip(order, steps, strict=True):
-        assert sorted(t for s, t in pairs if s == solution) == sorted(tests)
-    # The core approximates the normal tail, so near ties may change places.
-    values = np.array([value for _, value in steps])
-    assert (values[1:] <= 1.1 * values[:-1]).all()
+    for price in (1.0, 3.0):
+        chosen = belief.next_tests(0, [(solution, 9) for solution in range(SOLUTIONS)], 1000, price)
+        assert chosen == [reference.next_tests(fit, history, s, 9, price) for s in range(SOLUTIONS)]
 
 
 @pytest.mark.parametrize("kind", ["pass_fail", "graded"])
@@ -65,18 +59,18 @@ def test_hard_tests_are_not_held_against_the_solution_that_met_them(kind):
     assert not own[2:].any()
 
 
-def test_rare_failures_do_not_draw_attention_to_those_who_fail():
-    belief = SkillBelief(20, 10_000)
-    belief.observe([(s, t, float(s < 2 or t != s)) for s in range(20) for t in range(20)])
-    assert {solution for solution, _ in belief.next_round(20, 2, 1, 100, 1.0)} == {0, 1}
+def test_tests_that_tell_solutions_apart_come_before_earlier_ones_that_all_pass():
+    belief = SkillBelief(21, 10_000)
+    belief.observe([(s, t, float(t != 7 or s % 2)) for s in range(20) for t in range(20)])
+    assert 7 in belief.next_tests(20, [(20, 3)], 100, 1.0)[0]
 
 
 def test_expensive_labels_keep_a_round_on_used_tests():
     belief = SkillBelief(3, 100)
     belief.observe([(0, t, float(t > 1)) for t in range(10)] + [(1, 0, 0.0), (1, 1, 0.0)])
-    assert any(test >= 10 for _, test in belief.next_round(20, 3, 4, 90, 1.0))
-    assert all(test < 10 for s, test in belief.next_round(0, 3, 4, 90, 1000.0) if s)
-    assert all(test < 10 for _, test in belief.next_round(0, 3, 4, 0, 1.0))
+    assert max(belief.next_tests(20, [(1, 8)], 90, 1.0)[0]) >= 10
+    assert max(belief.next_tests(0, [(1, 8)], 90, 1000.0)[0]) < 10
+    assert len(belief.next_tests(0, [(1, 20)], 0, 1.0)[0]) == 8
 
 
 @pytest.mark.parametrize(
@@ -102,4 +96,5 @@ def test_extremes_cause_no_panic(solutions, values):
     seen = [(0, test, value) for test, value in enumerate(values) if solutions]
     belief.observe(seen)
     assert len(belief.estimates(3)[0]) == solutions
-    assert len(set(belief.next_round(0, 3, 4, 4, 1.0))) == 4 * solutions - len(seen)
+    chosen = belief.next_tests(0, [(solution, 4) for solution in range(solutions)], 4, 1.0)
+    assert sum(len(set(tests)) for tests in chosen) == 4 * solutions - len(seen)

@@ -2,6 +2,7 @@ import copy
 from random import Random
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from labelworth import InputError
@@ -43,6 +44,14 @@ def test_bulk_loading():
     assert History.from_matrix(table, solutions=["a", "b"]) == expected
 
 
+@pytest.mark.parametrize("kind", [float, object, "Int64", "Float64", "boolean"])
+def test_a_data_frame_gives_names_and_gaps(kind):
+    frame = pd.DataFrame({"t": [1, 0, None], "u": [None, 1, None]}, ["a", "b", "c"]).astype(kind)
+    assert History.from_matrix(frame) == History([("a", "t", 1), ("b", "t", 0), ("b", "u", 1)])
+    assert History.from_matrix(frame, ["c", "b", "a"]).solutions == ("b", "a")
+    assert History.from_matrix(frame.reset_index(drop=True), ["x", "y", "z"]).get("y", "u") == 1
+
+
 @pytest.mark.parametrize("duplicate", [History.copy, copy.copy, copy.deepcopy])
 def test_a_copy_is_independent(duplicate):
     history = History([("a", "t", 1)])
@@ -80,6 +89,8 @@ def test_a_refused_interaction_leaves_no_trace():
         (lambda: History.from_arrays(np.eye(2), [1, 2], [0, 0]), "flat"),
         (lambda: History.from_matrix([[np.nan]]), "NaN"),
         (lambda: History.from_matrix([[1]], tests=["a", "b"]), "shape"),
+        (lambda: History.from_matrix(pd.DataFrame({"t": ["pass"]})), "test 't': 'pass' is not"),
+        (lambda: History.from_matrix(pd.DataFrame({"t": [0, 1]}, ["a", "a"])), "more than once"),
         (lambda: History.from_json("[1"), "not a history"),
         (lambda: History.from_json('{"format": "other", "version": 1}'), "not a history"),
         (lambda: History([(frozenset(), "t", 1)]).to_json(), "names in JSON"),

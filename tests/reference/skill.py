@@ -21,7 +21,6 @@ class Fit:
     shared_variances: list
     information: list
     """For each solution, a figure for each used test and then for an unused one."""
-    ranges: list
 
 
 def sigmoid(logits):
@@ -78,7 +77,7 @@ def pass_fail(history, solutions, tests, sweeps):
         shares = (sum(eases) + 0.5) / (used + 6)
 
     eases = [posterior(test) for test in range(used)]
-    fit, unused = Fit([], [], [], [], [], []), tests - used
+    fit, unused = Fit([], [], [], [], []), tests - used
     for line, covariance, row in zip(lines, covariances, rows, strict=True):
         uncertainty = np.diag(design.T @ covariance @ design)
         probabilities = sigmoid(line @ design / np.sqrt(1 + math.pi / 8 * uncertainty))
@@ -99,7 +98,6 @@ def pass_fail(history, solutions, tests, sweeps):
         fit.information.append(
             [q @ probabilities * (1 - q @ probabilities) for q in [*eases, shares]]
         )
-        fit.ranges.append((sum(row.values()), sum(row.values()) + tests - len(row)))
     return fit
 
 
@@ -151,7 +149,7 @@ def graded(history, solutions, tests, sweeps):
         usual = sorted(residuals)[int(0.75 * solutions)]
 
     eases = [ease(test) for test in range(used)]
-    fit, unused = Fit([], [], [], [], [], []), tests - used
+    fit, unused = Fit([], [], [], [], []), tests - used
     for line, covariance, noise, row in zip(lines, covariances, noises, rows, strict=True):
         unseen = [eases[t] if t < used else (0.0, 0.0) for t in range(tests) if t not in row]
         gradient = np.array([len(unseen), sum(centre for centre, _ in unseen)])
@@ -163,28 +161,12 @@ def graded(history, solutions, tests, sweeps):
         fit.shared_variances.append(unit**2 * unused * line[1] ** 2 * (1 + unused / used))
         spreads = [noise + line[1] ** 2 * uncertainty for _, uncertainty in [*eases, (0.0, 1.0)]]
         fit.information.append([unit**2 * noise**2 / spread for spread in spreads])
-        fit.ranges.append(None)
     return fit
 
 
-def step(fit, history, solution, count):
-    """The tests that a step would give a solution, and the expected rise in the best mean."""
+def next_tests(fit, history, solution, count, fresh_price):
+    """The unseen tests whose information is highest for their place in the order."""
     *known, fresh = fit.information[solution]
-    offers = [(figure, t) for t, figure in enumerate(known) if (solution, t) not in history]
-    offers += [(fresh, len(known) + extra) for extra in range(count)]
-    chosen = sorted(offers, key=lambda offer: (-offer[0], offer[1]))[:count]
-
-    settled = sum(figure for figure, _ in chosen)
-    share, skill = settled / fit.noises[solution], fit.skill_variances[solution]
-    move = (settled + share * skill) / math.sqrt(settled + share**2 * skill)
-    mean = fit.means[solution]
-    rival = max(other for place, other in enumerate(fit.means) if place != solution)
-    gap = abs(mean - rival)
-    if fit.ranges[solution]:
-        least, most = fit.ranges[solution]
-        rate, goal = (mean - least) / (most - least), (rival - least) / (most - least)
-        logits = math.log(goal / (1 - goal)) - math.log(rate / (1 - rate))
-        gap = abs(logits) * rate * (1 - rate) * (most - least)
-    z = gap / move
-    excess = math.exp(-z * z / 2) / math.sqrt(2 * math.pi) - z * math.erfc(z / math.sqrt(2)) / 2
-    return [test for _, test in chosen], move * excess
+    information = [*known, *[fresh / fresh_price] * count]
+    unseen = [test for test in range(len(information)) if (solution, test) not in history]
+    return sorted(unseen, key=lambda test: -information[test] / (test + 1))[:count]

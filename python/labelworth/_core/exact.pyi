@@ -4,7 +4,7 @@ from typing import Any, Self, TypeAlias, TypeVar, final
 from labelworth.arrays import FloatArray, IntArray
 from labelworth.exact.limits import Limits
 
-__all__ = ["Belief", "History", "Model", "Posterior", "Problem"]
+__all__ = ["Belief", "History", "Model", "Posterior", "Priced", "Problem"]
 
 _Choice = TypeVar("_Choice")
 _Outcome: TypeAlias = tuple[float, _Choice, bool, int, int]
@@ -33,7 +33,12 @@ class History:
 class Model:
     @staticmethod
     def independent(
-        solutions: int, tests: int, values: list[float], quality: str, maximise: bool
+        solutions: int,
+        tests: int,
+        values: list[float],
+        quality: str,
+        maximise: bool,
+        probabilities: tuple[float, ...] | None,
     ) -> Model: ...
     @staticmethod
     def classification(inputs: int, classes: int, tests: int) -> Model: ...
@@ -48,6 +53,22 @@ class Belief:
     def plan_within(
         self, tolerance: float, budget: int, limits: Limits
     ) -> tuple[_Outcome[_Step | None], float] | None: ...
+    def value_actions(self, budget: int, limits: Limits) -> _Outcome[list[tuple[_Step, float]]]: ...
+
+@final
+class Priced:
+    def __new__(
+        cls,
+        model: Model,
+        history: History,
+        solutions: list[tuple[tuple[tuple[float, ...], bool] | None, int]],
+        tests: list[tuple[int, int]],
+        money: int,
+        labels: int | None,
+    ) -> Self: ...
+    def expected_quality(self, solution: int) -> float | None: ...
+    def best_output(self) -> int | None: ...
+    def plan(self, budget: int, limits: Limits) -> _Outcome[_Step | None]: ...
     def value_actions(self, budget: int, limits: Limits) -> _Outcome[list[tuple[_Step, float]]]: ...
 
 @final

@@ -19,6 +19,6 @@ class SkillBelief:
     def predict(
         self, solutions: Sequence[int]
     ) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]: ...
-    def next_round(
-        self, sweeps: int, solutions: int, tests_each: int, fresh_tests: int, fresh_price: float
-    ) -> list[tuple[int, int]]: ...
+    def next_tests(
+        self, sweeps: int, wanted: Sequence[tuple[int, int]], fresh_tests: int, fresh_price: float
+    ) -> list[list[int]]: ...

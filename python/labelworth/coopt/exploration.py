@@ -12,19 +12,28 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from labelworth._core.skill import SkillBelief
 from labelworth.coopt.history import History
-from labelworth.coopt.outputs import independent_model, unevaluated
+from labelworth.coopt.outputs import Bayes, unevaluated
 from labelworth.coopt.planning import plan
+from labelworth.coopt.schedule import FINALISTS, round_counts, round_sizes
 from labelworth.coopt.state import Batch, SearchState
 from labelworth.errors import InputError
 from labelworth.exact.limits import check_whole
 
 _LARGEST_BATCH = 1024
+_SWEEPS = 2
+_WORST_CASE_CONTENDERS = 8
+_WORST_CASE_GROWTH = 0.02
+"""The size of a round, as a share of the history so far."""
+
+_Wanted = list[tuple[int, int]]
+"""Solutions, each with how many more tests it gets."""
 
 
 @runtime_checkable
@@ -42,46 +51,76 @@ def _chunks(pairs: Iterator[tuple[int, int]]) -> Iterator[Batch]:
 
 @dataclass(frozen=True)
 class Skill:
-    """Learns how good solutions are and how easy tests are, and looks one step ahead.
+    """Learns how good solutions are and how easy tests are, and narrows the field by that belief.
+
+    Each round ranks all solutions, and brings a fifth fewer than before up to a number of tests
+    that the budget sets. The two leaders go first and further, which shows which tests will be
+    informative for the others. For the worst case, the leaders get the tests most likely to lower
+    them instead.
 
     Args:
-        first: how many tests every solution sees at the start.
-        contenders: how many solutions are evaluated in each later round.
-        growth: the size of a round, as a share of the history so far.
+        decay: A solution's number of tests falls as this power of its rank, so a higher one spends
+            more on the leaders. `python -m benchmarks.fit_selection optimize` compares settings.
     """
 
-    first: int = 2
-    contenders: int = 4
-    growth: float = 0.02
+    decay: float = 1.5
 
     def __post_init__(self) -> None:
-        check_whole("first", self.first, 1)
-        check_whole("contenders", self.contenders, 1)
-        if not 0 <= self.growth <= 1:
-            raise InputError(f"growth must lie between 0 and 1, not {self.growth}")
+        if not 0 <= self.decay <= 4:
+            raise InputError(f"decay must lie between 0 and 4, not {self.decay}")
 
     def batches(self, state: SearchState) -> Iterator[Batch]:
-        entrants = state.entrants()
-        first = min(self.first, max(state.allowance // (2 * len(entrants)), 1))
-        tests = range(min(first, state.usable_tests()))
-        yield from _chunks((solution, test) for test in tests for solution in entrants)
-
-        belief, known = SkillBelief(len(entrants), state.tests.size), 0
-        contenders = min(self.contenders, len(entrants))
-        while True:
-            belief.grow(len(state.solutions))
-            belief.observe(state.evaluations[known:])
-            known = len(state.evaluations)
-            size = max(self.growth * known, state.parallel)
-            each = max(math.ceil(size / contenders), 1)
-            if state.quality == "worst":
-                batch = _worst_case_batch(belief, state, 2 * contenders, math.ceil(each / 2))
-            else:
-                fresh, price = state.fresh_tests(), _fresh_price(state, contenders)
-                batch = belief.next_round(1, contenders, each, fresh, price)
-            if not batch:
+        if state.quality == "worst":
+            yield from _worst_case_batches(state)
+            return
+        belief = _RunningBelief(state)
+        # Later passes spend what is left when the finalists have seen every test.
+        for repeat in itertools.count():
+            before = len(state.evaluations)
+            for size in round_sizes(len(state.solutions)):
+                means = belief.updated().estimates(_SWEEPS)[0]
+                ranked = np.argsort(-means, kind="stable")[:size].tolist()
+                spend_all = repeat > 0 or size <= FINALISTS
+                for wanted in self._round(state, ranked, spend_all):
+                    yield _next_batch(belief.updated(), state, wanted, size)
+            if len(state.evaluations) == before:
                 return
-            yield batch
+
+    def _round(self, state: SearchState, ranked: list[int], spend_all: bool) -> list[_Wanted]:
+        """How many more tests the leaders get, and then the others."""
+        counts = round_counts(state, ranked, self.decay, spend_all=spend_all).tolist()
+        more = [(s, count - len(state.rows[s])) for s, count in zip(ranked, counts, strict=True)]
+        leaders, others = (
+            [each for each in group if each[1] > 0]
+            for group in (more[:FINALISTS], more[FINALISTS:])
+        )
+        if sum(count for _, count in leaders) < state.parallel:
+            leaders, others = [], leaders + others
+        return [group for group in (leaders, others) if group]
+
+
+class _RunningBelief:
+    """The belief about a search's entrants, which is told each evaluation once."""
+
+    def __init__(self, state: SearchState) -> None:
+        self._state, self._known = state, 0
+        self._belief = SkillBelief(len(state.entrants()), state.tests.size)
+
+    def updated(self) -> SkillBelief:
+        self._belief.observe(self._state.evaluations[self._known :])
+        self._known = len(self._state.evaluations)
+        return self._belief
+
+
+def _next_batch(belief: SkillBelief, state: SearchState, wanted: _Wanted, sharing: int) -> Batch:
+    """The solutions take turns, so that a budget that runs out midway treats them alike."""
+    tests = belief.next_tests(1, wanted, state.fresh_tests(), _fresh_price(state, sharing))
+    turns = (
+        (place / len(own), solution, test)
+        for (solution, _), own in zip(wanted, tests, strict=True)
+        for place, test in enumerate(own)
+    )
+    return [(solution, test) for _, solution, test in sorted(turns, key=itemgetter(0))]
 
 
 def _fresh_price(state: SearchState, contenders: int) -> float:
@@ -93,6 +132,20 @@ def _fresh_price(state: SearchState, contenders: int) -> float:
         # Two budgets imply a price: the one at which both would run out together.
         ratio = max(ratio, budget.most_evaluations() / max(budget.labels, 1))
     return 1 + ratio / contenders
+
+
+def _worst_case_batches(state: SearchState) -> Iterator[Batch]:
+    """Every solution on two tests, then rounds that grow with the history."""
+    entrants = state.entrants()
+    first = min(2, max(state.allowance // (2 * len(entrants)), 1), state.usable_tests())
+    yield from _chunks((solution, test) for test in range(first) for solution in entrants)
+    belief, contenders = _RunningBelief(state), min(_WORST_CASE_CONTENDERS, 2 * len(entrants))
+    while True:
+        size = max(_WORST_CASE_GROWTH * len(state.evaluations), state.parallel)
+        batch = _worst_case_batch(belief.updated(), state, contenders, math.ceil(size / contenders))
+        if not batch:
+            return
+        yield batch
 
 
 def _worst_case_batch(belief: SkillBelief, state: SearchState, contenders: int, each: int) -> Batch:
@@ -202,21 +255,30 @@ class UCB:
 
 @dataclass(frozen=True)
 class Planned:
-    """The exact planner, for a metric whose values are independent and equally likely.
+    """The exact planner under an `IndependentMetric`. It counts evaluations, not their prices.
 
     Args:
         values: the values that the metric can take.
         horizon: how many evaluations to plan for. The search is optimal if this covers the budget.
+        probabilities: each value's known probability; by default they are equal.
+        counts: a Dirichlet prior from which each solution learns, in place of `probabilities`.
     """
 
     values: Sequence[float] = (0, 1)
     horizon: int = 4
+    probabilities: Sequence[float] | None = None
+    counts: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         check_whole("horizon", self.horizon, 1)
 
+    @property
+    def output(self) -> Bayes:
+        """The output mechanism that has the same prior."""
+        return Bayes(self.values, self.probabilities, self.counts)
+
     def batches(self, state: SearchState) -> Iterator[Batch]:
-        model = independent_model(state, self.values, state.usable_tests())
+        model = self.output.model(state, state.usable_tests())
         history, known = History(), 0
         while True:
             for solution, test, gain in state.evaluations[known:]:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from labelworth._core import exact as _core
+from labelworth.alignment import by_name, is_pandas
 from labelworth.arrays import FloatArray, IntArray
 from labelworth.errors import InputError
 from labelworth.utility import Name, check_names
@@ -76,17 +79,33 @@ class History:
         """Load a table of values.
 
         Args:
-            values: Shape `(n_solutions, n_tests)`. The masked cells of a masked array are not
-                evaluated. NaN is refused: `numpy.ma.masked_invalid` masks it.
-            solutions: The rows' names; by default their positions.
-            tests: The columns' names; by default their positions.
+            values: Shape `(n_solutions, n_tests)`. In a DataFrame, missing cells are not evaluated,
+                and the index and the columns give the names. In a masked array, the masked cells
+                are not evaluated. Elsewhere NaN is refused: `numpy.ma.masked_invalid` masks it.
+            solutions: The rows' names; by default a DataFrame's index, or their positions. A
+                DataFrame that has names of its own is matched to these by name.
+            tests: The columns' names, likewise.
 
         Returns:
             The history, in row order.
+
+        Examples:
+            >>> import pandas as pd
+            >>> from labelworth.coopt import History
+            >>> table = pd.DataFrame({"dates": [1, 1], "sums": [0, None]}, ["terse", "polite"])
+            >>> History.from_matrix(table)
+            History([('terse', 'dates', 1), ('terse', 'sums', 0), ('polite', 'dates', 1)])
         """
+        if is_pandas(values) and np.ndim(values) == 2:
+            frame = by_name("the table", values, solutions, tests)
+            solutions = frame.index if solutions is None else solutions
+            tests = frame.columns if tests is None else tests
+            values = _masked(frame)
         table = _numbers(values)
         if table.ndim != 2:
             raise InputError(f"the table needs a row for each solution, not shape {table.shape}")
+        if not table.size:
+            return cls()
         rows = range(len(table)) if solutions is None else check_names("solutions", solutions)
         columns = range(table.shape[1]) if tests is None else check_names("tests", tests)
         if table.shape != (len(rows), len(columns)):
@@ -209,6 +228,19 @@ def _numbers(values: ArrayLike) -> FloatArray:
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"the values must be numbers: {error}") from None
+
+
+def _masked(frame: Any) -> ArrayLike:
+    """A DataFrame's numbers, with its missing cells masked."""
+    gaps, cells = frame.isna().to_numpy(), frame.to_numpy(dtype=object)
+    for row, column in zip(*np.nonzero(~gaps), strict=True):
+        if not isinstance(cell := cells[row, column], (Real, Decimal, np.bool_)):
+            raise InputError(
+                f"solution {frame.index[row]!r}, test {frame.columns[column]!r}: {cell!r:.60} is "
+                "not a number; leave a cell empty if it is not evaluated, and put the solutions' "
+                "names in the index, with `set_index`"
+            )
+    return np.ma.masked_array(np.where(gaps, 0, cells).astype(np.float64), gaps)
 
 
 def _column(what: str, names: Any) -> list[Name]:

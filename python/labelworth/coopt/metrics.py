@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from labelworth._core import exact as _core
+from labelworth.alignment import is_pandas
+from labelworth.coopt.budget import Budget
 from labelworth.coopt.history import History
+from labelworth.coopt.priced import PricedBelief, Prior
 from labelworth.errors import InputError, listing
 from labelworth.exact.limits import LARGEST_COUNT, check_count
 from labelworth.exact.posteriors import check_array
@@ -17,6 +21,8 @@ from labelworth.utility import Name, check_names
 Quality = Literal["sum", "average", "worst"]
 Interaction = tuple[Name | None, Name]
 """A solution and a test. None in place of the solution is one never evaluated."""
+Weights = Sequence[float] | Mapping[Name, Sequence[float]]
+"""A number for each value: one list for all solutions, or a list for each by name."""
 
 
 class MetricModel(ABC):
@@ -26,7 +32,11 @@ class MetricModel(ABC):
     """The values that the metric takes, in ascending order."""
     maximise = False
     quality: Quality = "sum"
+    names: tuple[Name, ...] | None = None
+    """The solutions' names, if the model has more than a count of them."""
     _model: _core.Model
+    _interchangeable = True
+    """Whether solutions never evaluated are all alike, and no result changes a solution's prior."""
 
     def __init__(self, solutions: int, tests: tuple[Name, ...]) -> None:
         if None in tests:
@@ -37,14 +47,19 @@ class MetricModel(ABC):
 
     def expected_quality(self, history: History, solution: Name | None) -> float:
         """E(g(s) | H). A name that the history lacks is a solution never evaluated."""
-        belief = self._belief(history)
-        quality = belief.expected_quality(history._record.solution_id(solution))
+        self._check_solutions([solution], "the question")
+        if self._interchangeable:
+            quality = self._belief(history).expected_quality(history._record.solution_id(solution))
+        else:
+            quality = self._priced(history).expected_quality(solution)
         if quality is None:
             raise self._none_left(solution)
         return quality
 
     def best_output(self, history: History) -> Name | None:
         """The Bayes-optimal output: the best expected quality, an evaluated solution if it ties."""
+        if not self._interchangeable:
+            return self._priced(history).best_output()
         best: Name | None = self._model.best_output(self._checked(history))
         return best
 
@@ -67,11 +82,12 @@ class MetricModel(ABC):
         """The probability of each value that the interaction can have."""
         belief, (solution, test) = self._belief(history), interaction
         self._check_tests([test], "the interaction")
+        self._check_solutions([solution], "the interaction")
         if (value := history.get(solution, test)) is not None:
             return {value: 1.0}
         if not history.seen(solution) and not self.unevaluated(history):
             raise self._none_left(solution)
-        pairs = zip(self.values, self._probabilities(belief, history, test), strict=True)
+        pairs = zip(self.values, self._probabilities(belief, history, interaction), strict=True)
         return {value: probability for value, probability in pairs if probability > 0}
 
     def unevaluated(self, history: History) -> int:
@@ -79,14 +95,31 @@ class MetricModel(ABC):
         return self._solutions - len(history.solutions)
 
     def open_interactions(self, history: History) -> list[Interaction]:
-        """Every interaction not yet evaluated, with None standing for all new solutions."""
+        """Every interaction not yet evaluated, with None for all new solutions without names."""
         self._belief(history)
-        solutions = [*history.solutions, *([None] if self.unevaluated(history) else [])]
+        solutions = self._candidates(history)
         return [(s, test) for s in solutions for test in self.tests if (s, test) not in history]
 
     @abstractmethod
-    def _probabilities(self, belief: _core.Belief, history: History, test: Name) -> list[float]:
-        """The probability of each of `values` for a new interaction with `test`."""
+    def _probabilities(
+        self, belief: _core.Belief, history: History, interaction: Interaction
+    ) -> list[float]:
+        """The probability of each of `values` for a new interaction."""
+
+    def _prior(self, solution: Name | None) -> Prior | None:
+        """The solution's own prior, if the model has such a thing."""
+        return None
+
+    def _candidates(self, history: History) -> list[Name | None]:
+        """The solutions evaluated, then the others."""
+        if self.names is None:
+            return [*history.solutions, *([None] if self.unevaluated(history) else [])]
+        return list(dict.fromkeys([*history.solutions, *self.names]))
+
+    def _priced(self, history: History, budget: Budget | None = None) -> PricedBelief:
+        self._checked(history)
+        priors = {solution: self._prior(solution) for solution in self._candidates(history)}
+        return PricedBelief(self._model, history, priors, self.tests, budget or Budget(0))
 
     def _belief(self, history: History) -> _core.Belief:
         return self._model.belief(self._checked(history))
@@ -95,7 +128,16 @@ class MetricModel(ABC):
         if not isinstance(history, History):
             raise InputError(f"the history must be a History, not a {type(history).__name__}")
         self._check_tests(history.tests, "the history")
+        if self.names is not None:
+            self._check_solutions(history.solutions, "the history")
         return history._record
+
+    def _check_solutions(self, solutions: Sequence[Name | None], where: str) -> None:
+        if self.names is not None and not set(self.names).issuperset(solutions):
+            unknown = listing(solution for solution in solutions if solution not in self.names)
+            raise InputError(
+                f"{where} has the unknown solution {unknown}; the model's are {listing(self.names)}"
+            )
 
     def _check_tests(self, tests: Sequence[Name], where: str) -> None:
         if not self._known.issuperset(tests):
@@ -112,52 +154,127 @@ class MetricModel(ABC):
 
 
 class IndependentMetric(MetricModel):
-    """Popovici's section 3.2.1: every interaction is equally likely to have any of `values`.
+    """A metric whose solutions say nothing about each other, and whose tests are all alike.
+
+    By default every interaction is equally likely to have any of `values`, as in Popovici's section
+    3.2.1. `probabilities` and `counts` are priors that are not uniform (her section 3.4). Give at
+    most one, as a list in the order of `values`, or as a dict of such lists by solution.
 
     Args:
-        solutions: how many candidates there are: a count, not their names.
-        tests: the tests' names, such as `range(5)`: not a count.
-        values: every result that one evaluation can have, such as `[0, 1]`: not the results seen
+        solutions: How many candidates there are, or their names.
+        tests: The tests' names, such as `range(5)`: not a count.
+        values: Every result that one evaluation can have, such as `[0, 1]`: not the results seen
             so far, which go in a `History`.
-        quality: a solution's is the `"sum"`, `"average"` or `"worst"` of its values over all tests.
-        maximise: whether higher is better. By default lower is.
+        quality: A solution's is the `"sum"`, `"average"` or `"worst"` of its values over all tests.
+        maximise: Whether higher is better. By default lower is.
+        probabilities: Each value's known probability. Results do not change it.
+        counts: The parameters of a Dirichlet prior on each solution's own probabilities (a Beta
+            prior, for two values). Each result adds one to its value's count for that solution.
 
     Examples:
         >>> from labelworth.coopt import History, IndependentMetric
-        >>> model = IndependentMetric(solutions=3, tests=["t1", "t2"], values=[0, 1])
-        >>> model.expected_quality(History([("a", "t1", 1)]), "a")
+        >>> history = History([("a", "t1", 1)])
+        >>> IndependentMetric(3, ["t1", "t2"], [0, 1]).expected_quality(history, "a")
         1.5
+        >>> IndependentMetric(3, ["t1", "t2"], [0, 1], counts=[1, 2]).expected_quality(history, "a")
+        1.75
     """
 
     def __init__(
         self,
-        solutions: int,
+        solutions: int | Sequence[Name],
         tests: Sequence[Name],
         values: Sequence[float],
         *,
         quality: Quality = "sum",
         maximise: bool = False,
+        probabilities: Weights | None = None,
+        counts: Weights | None = None,
     ) -> None:
+        if isinstance(solutions, Iterable):
+            self.names = check_names("solutions", solutions)
+            if None in self.names:
+                raise InputError("None cannot name a solution")
+            solutions = len(self.names)
         super().__init__(check_count("solutions", solutions, least=1), check_names("tests", tests))
         self.solutions = int(solutions)
-        listed = list(values) if isinstance(values, (set, frozenset)) else values
-        self.values = tuple(sorted(check_array("values", listed, "values").tolist()))
+        if probabilities is not None and counts is not None:
+            raise InputError(
+                "give probabilities if they are known, or counts to learn them: not both"
+            )
+        self._prior_name = "probabilities" if counts is None else "counts"
+        given = probabilities if counts is None else counts
+        if isinstance(values, (set, frozenset)):
+            if given is not None:
+                raise InputError(f"values must be a list, in the order of the {self._prior_name}")
+            values = list(values)
+        listed = check_array("values", values, "values").tolist()
+        self.values = tuple(sorted(listed))
         self.quality, self.maximise = quality, bool(maximise)
+        self._weights = self._checked_weights(given, listed)
+        self._interchangeable = self.names is None and counts is None
+        shared = self._weights if isinstance(self._weights, tuple) else None
         self._model = _core.Model.independent(
-            self._solutions, len(self.tests), list(self.values), str(quality), self.maximise
+            self._solutions, len(self.tests), list(self.values), str(quality), self.maximise, shared
         )
 
-    def _probabilities(self, belief: _core.Belief, history: History, test: Name) -> list[float]:
-        return [1 / len(self.values)] * len(self.values)
+    def _checked_weights(
+        self, given: Any, values: list[float]
+    ) -> tuple[float, ...] | dict[Name, tuple[float, ...]] | None:
+        """The prior's numbers in ascending order of value: for all solutions, or for each."""
+
+        def checked(what: str, weights: Any) -> tuple[float, ...]:
+            numbers = check_array(what, weights, "values").tolist()
+            if len(numbers) != len(values) or not all(1e-150 < n < 1e150 for n in numbers):
+                raise InputError(
+                    f"{what} must have a number above zero for each of the values "
+                    f"{listing(values)}, not {listing(numbers)}"
+                )
+            if self._prior_name == "probabilities" and abs(math.fsum(numbers) - 1) > 1e-9:
+                raise InputError(f"{what} must sum to one, not {math.fsum(numbers):g}")
+            return tuple(number for _, number in sorted(zip(values, numbers, strict=True)))
+
+        what = self._prior_name
+        if is_pandas(given):
+            raise InputError(f"give {what} as a list in the order of values, or a dict by solution")
+        if not isinstance(given, Mapping):
+            return None if given is None else checked(what, given)
+        if self.names is None:
+            raise InputError(
+                f"a dict of {what} is by solution, so solutions must be a list of names; for one "
+                "prior that all share, give a list in the order of values"
+            )
+        self._check_solutions(list(given), what)
+        if missing := [name for name in self.names if name not in given]:
+            raise InputError(f"{what} has no entry for {listing(missing)}; give one for each")
+        return {name: checked(f"{what} of {name!r}", given[name]) for name in self.names}
+
+    def _prior(self, solution: Name | None) -> Prior | None:
+        weights = self._weights[solution] if isinstance(self._weights, dict) else self._weights
+        return None if weights is None else Prior(weights, learns=self._prior_name == "counts")
+
+    def _probabilities(
+        self, belief: _core.Belief, history: History, interaction: Interaction
+    ) -> list[float]:
+        weights, learns = self._prior(interaction[0]) or ((1.0,) * len(self.values), False)
+        seen = list(history.results(interaction[0]).values()) if learns else []
+        counts = [each + seen.count(v) for each, v in zip(weights, self.values, strict=True)]
+        return [count / math.fsum(counts) for count in counts]
+
+    def _settings(self) -> dict[str, Any]:
+        prior = {} if self._weights is None else {self._prior_name: self._weights}
+        return {"quality": self.quality, "maximise": self.maximise, **prior}
 
     def __reduce__(self) -> tuple[object, ...]:
-        build = partial(type(self), quality=self.quality, maximise=self.maximise)
-        return build, (self.solutions, self.tests, self.values)
+        build = partial(type(self), **self._settings())
+        return build, (self.names or self.solutions, self.tests, self.values)
 
     def __repr__(self) -> str:
+        solutions = self.solutions if self.names is None else f"[{listing(self.names)}]"
+        settings = ", ".join(f"{name}={value!r}" for name, value in self._settings().items())
         return (
-            f"IndependentMetric(solutions={self.solutions}, tests=[{listing(self.tests)}], "
-            f"values={list(self.values)}, quality={self.quality!r}, maximise={self.maximise})"
+            f"IndependentMetric(solutions={solutions}, tests=[{listing(self.tests)}], "
+            f"values={list(self.values)}, {settings})"
         )
 
 
@@ -204,8 +321,10 @@ class Classification(MetricModel):
                 return solution
         raise InputError(f"every solution is already evaluated on the test {test!r}")
 
-    def _probabilities(self, belief: _core.Belief, history: History, test: Name) -> list[float]:
-        used = history.tests
+    def _probabilities(
+        self, belief: _core.Belief, history: History, interaction: Interaction
+    ) -> list[float]:
+        used, test = history.tests, interaction[1]
         error = belief.expected_error(used.index(test) if test in used else len(used)) or 0.0
         return [1 - error, error]
 

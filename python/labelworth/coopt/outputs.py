@@ -20,11 +20,11 @@ from labelworth.exact.limits import check_whole
 _SWEEPS = 30
 _Z95 = 1.96
 REACH = 2.4
-"""The posterior standard deviations that hold a pick's quality 95% of the time.
+"""The posterior standard deviations that hold a solution's quality 95% of the time.
 
-The belief is not exact, and the pick is the solution that it overrates most.
-`python -m benchmarks.fit_selection interval` fits it.
+The belief is not exact. `python -m benchmarks.fit_selection interval` fits it.
 """
+_DRAWS = 2000
 _WORST_CASE_SHORTLIST = 30
 _WORST_CASE_POINTS = 100
 
@@ -46,7 +46,7 @@ class BayesEstimates:
             state.solutions.reveal(max(len(state.solutions), 1)), state.tests.size
         )
         self._belief.observe(state.evaluations)
-        self._means, _, self._deviations = self._belief.estimates(_SWEEPS)
+        self._means, self._own_deviations, self._deviations = self._belief.estimates(_SWEEPS)
         gains = [gain for _, _, gain in state.evaluations]
         self._least, self._most = min(gains, default=0.0), max(gains, default=0.0)
         # A lowest value that several tests share is most likely the end of the metric's scale.
@@ -78,13 +78,16 @@ class BayesEstimates:
             high = seen if row and state.quality == "worst" else np.inf
             return GainEstimate(seen if row else np.nan, -np.inf, high)
         if state.quality == "worst":
-            return self._worst(solution, seen if row else self._most)
+            levels, probabilities = self._worst(solution)
+            seen, mean = levels[-1], float(levels[-1] + (levels - levels[-1]) @ probabilities)
+            # No sample rules out a worse test, so the interval reaches to the end of the scale.
+            low = levels[0] if self._floored or self._belief.is_pass_fail else -np.inf
+            return GainEstimate(mean, min(float(low), mean), max(float(seen), mean))
         mean, margin = float(self._means[solution]), REACH * float(self._deviations[solution])
         low, high = mean - margin, mean + margin
         if self._belief.is_pass_fail:
-            known, unseen = sum(row.values()), size - len(row)
-            low = min(max(low, (known + unseen * self._least) / size), mean)
-            high = max(min(high, (known + unseen * self._most) / size), mean)
+            least, most = self._range(solution)
+            low, high = min(max(low, least), mean), max(min(high, most), mean)
         elif row:
             # The belief has normal noise. The solution's own values may have a heavy tail, of which
             # a sample often lacks the worst, so the furthest on each side counts again.
@@ -95,13 +98,55 @@ class BayesEstimates:
             high = max(high, float(mean + spread + scale * gains.max()))
         return GainEstimate(mean, low, high)
 
-    def _worst(self, solution: int, seen: float) -> GainEstimate:
-        """The expected least value, with the unseen ones taken as independent.
+    def win_probabilities(self) -> FloatArray:
+        """Each solution's probability of being the best. Ties share it."""
+        state, count = self._state, len(self._means)
+        complete = all(len(state.rows[solution]) == state.tests.size for solution in range(count))
+        if self._least == self._most and not complete:
+            return np.full(count, 1 / count)
+        # Only the draws of those that may win are kept.
+        rng, best = np.random.default_rng(0), np.full(_DRAWS, -np.inf)
+        contenders: dict[int, FloatArray] = {}
+        for solution in np.argsort(-self._means, kind="stable").tolist():
+            if ((draws := self._draws(solution, rng)) >= best).any():
+                contenders[solution], best = draws, np.maximum(best, draws)
+        wins = np.array([draws == best for draws in contenders.values()])
+        probabilities = np.zeros(count)
+        probabilities[list(contenders)] = (wins / wins.sum(axis=0)).mean(axis=1)
+        return probabilities
 
-        No sample rules out a worse test, so the interval reaches to the end of the scale.
+    def _draws(self, solution: int, rng: np.random.Generator) -> FloatArray:
+        """Draws of a quality, without the uncertainty from unused tests, which all share."""
+        state = self._state
+        if len(state.rows[solution]) == state.tests.size:
+            return np.full(_DRAWS, state.observed(solution)[0])
+        if state.quality == "worst":
+            levels, probabilities = self._worst(solution)
+            return rng.choice(levels, _DRAWS, p=probabilities)
+        mean = self._means[solution]
+        noise = rng.normal(0, self._own_deviations[solution], _DRAWS)
+        least, most = self._range(solution)
+        if not (self._belief.is_pass_fail and least < mean < most):
+            return np.asarray(mean + noise)
+        # On the plain scale, one that fails more often would seem the likelier to come out on top.
+        below, above = mean - least, most - mean
+        logits = np.log(below / above) + noise * (1 / below + 1 / above)
+        return np.asarray(least + (most - least) * (1 + np.tanh(logits / 2)) / 2)
+
+    def _range(self, solution: int) -> tuple[float, float]:
+        """The average if every unseen test had the lowest value so far, and the highest."""
+        row, size = self._state.rows[solution], self._state.tests.size
+        known, unseen = sum(row.values()), size - len(row)
+        return (known + unseen * self._least) / size, (known + unseen * self._most) / size
+
+    def _worst(self, solution: int) -> tuple[FloatArray, FloatArray]:
+        """Levels of the least value, ascending, and their probabilities.
+
+        The unseen values are taken as independent.
         """
         from scipy.special import log_ndtr
 
+        seen = min(self._state.rows[solution].values(), default=self._most)
         [(means, deviations)] = self._belief.predict([solution])
         used = len(means) - 1
         # A sampled space has no worst test, so look as far again as the search did.
@@ -121,10 +166,7 @@ class BayesEstimates:
             deviations = np.maximum(deviations, 1e-300)
             edges = (levels[1:] + levels[:-1]) / 2
             logs = [counts @ log_ndtr((means - edge) / deviations) for edge in edges]
-        at_least = np.exp([0.0, *logs])
-        mean = seen + (levels - seen) @ -np.diff(at_least, append=0)
-        low = floor if self._floored or self._belief.is_pass_fail else -np.inf
-        return GainEstimate(float(mean), min(low, float(mean)), max(seen, float(mean)))
+        return levels, np.maximum(-np.diff(np.exp([0.0, *logs]), append=0), 0)
 
 
 _MOST_PLANNED_TESTS = 100_000
@@ -150,18 +192,43 @@ class Bayes(Output):
     """The solution of highest expected quality, counting the tests that it has not seen.
 
     The expectation is that of the learned belief in skill and ease. Given `values`, it is that of
-    Popovici's prior instead, under which each unseen value is equally likely to be any of them.
+    an `IndependentMetric` instead, with its `probabilities` or `counts`.
     """
 
     values: Sequence[float] | None = None
+    probabilities: Sequence[float] | None = None
+    counts: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        if self.values is None and not (self.probabilities is None and self.counts is None):
+            raise InputError("probabilities and counts need the values that they are for")
 
     def choose(self, state: SearchState, validated: Batch, estimates: BayesEstimates) -> int:
         if self.values is None:
             return estimates.best()
-        model = independent_model(state, self.values, state.tests.size)
+        model = self.model(state, state.tests.size)
         history = History((s, test, state.sign * gain) for s, test, gain in state.evaluations)
         best: int | None = model.best_output(history)
         return unevaluated(state) if best is None else best
+
+    def model(self, state: SearchState, tests: int) -> IndependentMetric:
+        """Popovici's model of the search, over the first `tests` tests."""
+        if tests > _MOST_PLANNED_TESTS:
+            raise InputError(
+                f"the exact planner needs a list of at most {_MOST_PLANNED_TESTS:,} tests; "
+                "use exploration='skill' for more"
+            )
+        solutions = state.solutions
+        count = solutions.reveal(min(solutions.size, max(state.allowance, len(solutions)) + 1))
+        return IndependentMetric(
+            solutions=count,
+            tests=list(range(tests)),
+            values=() if self.values is None else self.values,
+            maximise=state.sign > 0,
+            quality=state.quality,
+            probabilities=self.probabilities,
+            counts=self.counts,
+        )
 
 
 @dataclass(frozen=True)
@@ -207,24 +274,6 @@ class Archive(Output):
 def _greedy_order(state: SearchState) -> list[int]:
     solutions = range(state.solutions.reveal(max(len(state.solutions), 1)))
     return sorted(solutions, key=lambda s: (state.observed(s), len(state.rows[s])), reverse=True)
-
-
-def independent_model(state: SearchState, values: Sequence[float], tests: int) -> IndependentMetric:
-    """Popovici's model of the search, over the first `tests` tests."""
-    if tests > _MOST_PLANNED_TESTS:
-        raise InputError(
-            f"the exact planner needs a list of at most {_MOST_PLANNED_TESTS:,} tests; "
-            "use exploration='skill' for more"
-        )
-    solutions = state.solutions
-    count = solutions.reveal(min(solutions.size, max(state.allowance, len(solutions)) + 1))
-    return IndependentMetric(
-        solutions=count,
-        tests=list(range(tests)),
-        values=values,
-        maximise=state.sign > 0,
-        quality=state.quality,
-    )
 
 
 def unevaluated(state: SearchState) -> int:

@@ -1,4 +1,4 @@
-"""The optimal exploration for a budget of evaluations: Popovici's section 3.3."""
+"""The optimal exploration for a budget: Popovici's sections 3.3 and 3.4."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from functools import partial
 from typing import Unpack
 
 from labelworth._core import exact as _core
+from labelworth.coopt.budget import Budget
 from labelworth.coopt.history import History
 from labelworth.coopt.metrics import Interaction, MetricModel
+from labelworth.coopt.priced import PricedBelief
 from labelworth.errors import InputError
-from labelworth.exact.limits import Limits, SearchOptions, check_amount, check_count
+from labelworth.exact.limits import LARGEST_COUNT, Limits, SearchOptions, check_amount, check_count
 from labelworth.utility import Name
 
 
@@ -50,11 +52,12 @@ class Plan:
     value: float
     """The expected quality of the output after exploring optimally: Popovici's Φ."""
     interaction: Interaction | None
-    """What to evaluate first; None if there is no budget or nothing left to evaluate."""
+    """What to evaluate first. None if there is no budget or nothing left to evaluate, or if money
+    would be spent on evaluations that cannot improve the output."""
     exact: bool
     """False if a limit cut the search short, or the tolerance was used."""
     horizon: int
-    """The budget that `value` and `interaction` are optimal for: all of it, if `exact`."""
+    """The most evaluations that `value` and `interaction` allow for: all, if `exact`."""
     states: int = field(compare=False)
     """How many states the search memoised."""
     _build_tree: Callable[[Plan], PolicyTree] = field(repr=False, compare=False)
@@ -79,7 +82,7 @@ class InteractionValues:
 def plan(
     model: MetricModel,
     history: History,
-    budget: int,
+    budget: int | Budget,
     *,
     tolerance: float = 0.0,
     **options: Unpack[SearchOptions],
@@ -89,7 +92,8 @@ def plan(
     Args:
         model: The prior over metrics.
         history: The evaluations so far.
-        budget: How many more evaluations can be made.
+        budget: How many more evaluations can be made, or a `Budget` with what is left to spend.
+            The tests in the history have their labels already.
         tolerance: If above zero, a far quicker policy is given wherever it is proven to be within
             this of the best.
         **options: `time_limit` in seconds, `memory_limit` in bytes, `threads`, `prune`, and a
@@ -106,31 +110,28 @@ def plan(
         >>> round(best.value, 3), best.exact
         (1.071, True)
     """
-    belief, steps, limits = (
-        _belief(model, history),
-        check_count("budget", budget),
-        Limits.of(options),
-    )
+    budget, limits = Budget.of(budget), Limits.of(options)
     allowed = check_amount("tolerance", tolerance)
-    approximate = belief.plan_within(allowed, steps, limits) if allowed else None
-    (value, step, finished, horizon, states), bound = approximate or (
-        belief.plan(steps, limits),
-        0.0,
-    )
-    interaction = None if step is None else next(_StepNames(model, history).interactions(*step))
-    grow = partial(_first_tree, model, history, len(history), options)
+    belief, names, steps = _problem(model, history, budget)
+    approximate = None
+    if allowed and isinstance(belief, _core.Belief):
+        approximate = belief.plan_within(allowed, steps, limits)
+    found, bound = approximate or (belief.plan(steps, limits), 0.0)
+    value, step, finished, horizon, states = found
+    interaction = None if step is None else next(iter(names.interactions(*step)))
+    grow = partial(_first_tree, model, history, len(history), budget, options)
     return Plan(value, interaction, finished and not bound, horizon, states, grow, bound)
 
 
 def interaction_values(
-    model: MetricModel, history: History, budget: int = 1, **options: Unpack[SearchOptions]
+    model: MetricModel, history: History, budget: int | Budget = 1, **options: Unpack[SearchOptions]
 ) -> InteractionValues:
-    """Value every open interaction as the first of a budget.
+    """Value every open interaction that a budget can pay for, as the first to be made.
 
     Args:
         model: The prior over metrics.
         history: The evaluations so far.
-        budget: How many more evaluations can be made, this one included.
+        budget: How many more evaluations can be made, this one included, or a `Budget`.
         **options: As for `plan`.
 
     Returns:
@@ -143,9 +144,10 @@ def interaction_values(
         >>> round(values["s", "t2"], 2), round(values[None, "t1"], 2)
         (1.43, 1.14)
     """
-    belief, names = _belief(model, history), _StepNames(model, history)
-    found = belief.value_actions(check_count("budget", budget, least=1), Limits.of(options))
-    _, steps, exact, horizon, _ = found
+    if not isinstance(budget, Budget):
+        budget = Budget(check_count("budget", budget, least=1))
+    belief, names, most = _problem(model, history, budget)
+    _, steps, exact, horizon, _ = belief.value_actions(most, Limits.of(options))
     values = {pair: value for step, value in steps for pair in names.interactions(*step)}
     return InteractionValues(values, exact, horizon)
 
@@ -166,10 +168,17 @@ def successors(
     return (solution, test), branches
 
 
-def _belief(model: MetricModel, history: History) -> _core.Belief:
+def _problem(
+    model: MetricModel, history: History, budget: Budget
+) -> tuple[_core.Belief | _core.Priced, _StepNames | PricedBelief, int]:
+    """The core's belief, what names its steps, and the most evaluations."""
     if not isinstance(model, MetricModel):
         raise InputError(f"the model must be an IndependentMetric or a Classification: {model!r}")
-    return model._belief(history)
+    steps = LARGEST_COUNT if budget.evaluations is None else min(budget.evaluations, LARGEST_COUNT)
+    if model._interchangeable and budget.money is None and budget.labels is None:
+        return model._belief(history), _StepNames(model, history), steps
+    priced = model._priced(history, budget)
+    return priced.core, priced, steps
 
 
 class _StepNames:
@@ -189,21 +198,30 @@ class _StepNames:
 
 
 def _first_tree(
-    model: MetricModel, history: History, length: int, options: SearchOptions, root: Plan
+    model: MetricModel,
+    history: History,
+    length: int,
+    budget: Budget,
+    options: SearchOptions,
+    root: Plan,
 ) -> PolicyTree:
     # A history only grows, so its start is still the history that was planned for.
-    return _tree(model, History(itertools.islice(history, length)), root, options)
+    return _tree(model, History(itertools.islice(history, length)), budget, root, options)
 
 
-def _tree(model: MetricModel, history: History, root: Plan, options: SearchOptions) -> PolicyTree:
+def _tree(
+    model: MetricModel, history: History, budget: Budget, root: Plan, options: SearchOptions
+) -> PolicyTree:
     output = model.best_output(history)
     if root.interaction is None:
         return PolicyTree(root.value, None, output, {}, root.exact)
     interaction, outcomes = successors(model, history, root.interaction)
+    left = budget.after(history, interaction)
+    left.evaluations = root.horizon - 1
     branches = {}
     for value, probability, longer in outcomes:
         # The bound is for a whole policy: it may turn exact on its way, but not the reverse.
-        rest = plan(model, longer, root.horizon - 1, tolerance=root.bound, **options)
-        branches[value] = (probability, _tree(model, longer, rest, options))
+        rest = plan(model, longer, left, tolerance=root.bound, **options)
+        branches[value] = (probability, _tree(model, longer, left, rest, options))
     exact = root.exact and all(tree.exact for _, tree in branches.values())
     return PolicyTree(root.value, interaction, output, branches, exact)

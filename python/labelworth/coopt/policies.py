@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from typing import Any
 
+from labelworth.coopt.budget import Budget
 from labelworth.coopt.history import History
 from labelworth.coopt.metrics import Classification, IndependentMetric, Interaction, MetricModel
 from labelworth.coopt.planning import successors
@@ -13,7 +15,7 @@ from labelworth.errors import InputError
 from labelworth.exact.limits import check_count
 from labelworth.utility import Name
 
-Policy = Callable[[MetricModel, History, int], Interaction | Mapping[Interaction, float] | None]
+Policy = Callable[[MetricModel, History, Any], Interaction | Mapping[Interaction, float] | None]
 """Given the model, the history and the budget left: an interaction, a probability for each of
 several, or None to stop."""
 
@@ -25,7 +27,7 @@ _ENOUGH_INPUTS = 256
 def policy_value(
     model: MetricModel,
     history: History,
-    budget: int,
+    budget: int | Budget,
     policy: Policy,
     output: Callable[[History], Name | None] | None = None,
 ) -> float:
@@ -34,7 +36,8 @@ def policy_value(
     Args:
         model: The prior over metrics.
         history: The evaluations so far.
-        budget: How many more evaluations the policy may make.
+        budget: How many more evaluations the policy may make, or a `Budget`. The policy is told
+            what is left in the same form, and ends when it chooses what that cannot pay for.
         policy: `policy(model, history, budget)` gives an interaction, a probability for each
             of several, or None to stop.
         output: The output mechanism; by default `model.best_output`.
@@ -49,16 +52,27 @@ def policy_value(
         >>> round(policy_value(model, History(), 2, full_evaluation), 3)
         1.214
     """
-    budget = check_count("budget", budget)
+    limits = Budget.of(budget)
     if not callable(policy):
         raise InputError(f"the policy must be a function, as full_evaluation is, not {policy!r}")
-    choice = policy(model, history.copy(), budget) if budget else None
-    if choice is None:
+
+    def stopping() -> float:
         return model.expected_quality(history, (output or model.best_output)(history))
+
+    told = budget if isinstance(budget, Budget) else limits.evaluations
+    choice = None if limits.evaluations == 0 else policy(model, history.copy(), told)
+    if choice is None:
+        return stopping()
     total = 0.0
     for interaction, share in _distribution(choice, history):
-        for _, probability, longer in successors(model, history, interaction)[1]:
-            total += share * probability * policy_value(model, longer, budget - 1, policy, output)
+        named, outcomes = successors(model, history, interaction)
+        if not limits.allows(history, named):
+            total += share * stopping()
+            continue
+        rest = limits.after(history, named)
+        left = rest if isinstance(budget, Budget) else rest.evaluations or 0
+        for _, probability, longer in outcomes:
+            total += share * probability * policy_value(model, longer, left, policy, output)
     return total
 
 
@@ -150,6 +164,8 @@ def symmetric_rule(model: MetricModel, history: History, budget: int = 1) -> Int
     """
     if not isinstance(model, IndependentMetric) or model.quality == "worst":
         raise InputError("the rule needs an IndependentMetric whose quality is a sum or an average")
+    if model._weights is not None:
+        raise InputError("the rule needs values that are equally likely; use plan")
     low, high = model.values[0], model.values[-1]
     for value, mirror in zip(model.values, reversed(model.values), strict=True):
         if abs(value + mirror - low - high) > 1e-12 * (high - low):

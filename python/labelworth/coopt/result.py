@@ -7,14 +7,16 @@ import statistics
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 from labelworth.coopt.budget import Costs
 from labelworth.coopt.history import History
-from labelworth.coopt.outputs import GainEstimate
+from labelworth.coopt.outputs import BayesEstimates, GainEstimate
 from labelworth.coopt.spaces import key_of
 from labelworth.coopt.state import SearchState
+from labelworth.text.reprs import Displayed, DisplayedList
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,24 @@ class Check:
     interval: tuple[float, float]
     """95%. For the worst case it is open on the bad side: a sample only bounds the worst."""
     tests: int
+
+
+@dataclass(frozen=True, repr=False)
+class RankedSolution(Displayed):
+    """One row of `Result.ranking`."""
+
+    solution: Any
+    estimate: float
+    """Its expected quality over all tests."""
+    low: float
+    high: float
+    """With `low`, a 95% interval. Differences are known better than these suggest."""
+    probability: float
+    """The probability that it is the best of the ranking, on all tests. Ties share it."""
+    evaluations: int
+    """How many tests it has seen."""
+    price: Decimal
+    """The price of one evaluation."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +60,34 @@ class Result:
     costs: Costs
     _state: SearchState = field(repr=False, compare=False)
     _length: int = field(repr=False, compare=False)
+
+    @cached_property
+    def ranking(self) -> list[RankedSolution]:
+        """Every solution that took part, by expected quality. `pandas.DataFrame` takes the list.
+
+        All listed solutions take part, unless they outnumber the evaluations. The figures are those
+        of the learned belief, whichever mechanisms were used.
+        """
+        state = self._state.until(self._length)
+        estimates = BayesEstimates(state)
+        probabilities = estimates.win_probabilities().tolist()
+        gains = [estimates.of(solution) for solution in range(len(probabilities))]
+        means = [-math.inf if math.isnan(gain.mean) else gain.mean for gain in gains]
+        ranking = DisplayedList[RankedSolution]()
+        best = estimates.best()
+        for solution in sorted(range(len(gains)), key=lambda s: (-means[s], s != best)):
+            estimate, (low, high) = as_quality(state, gains[solution])
+            row = RankedSolution(
+                solution=state.solutions.members[solution],
+                estimate=estimate,
+                low=low,
+                high=high,
+                probability=probabilities[solution],
+                evaluations=len(state.rows[solution]),
+                price=state.price(solution),
+            )
+            ranking.append(row)
+        return ranking
 
     @cached_property
     def history(self) -> History:

@@ -10,11 +10,12 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, get_args
 
 import numpy as np
 
-from labelworth.coopt.budget import Budget, Costs
+from labelworth.coopt.budget import Budget, Costs, SearchBudget
 from labelworth.coopt.coevolution import Coevolution
 from labelworth.coopt.exploration import (
     UCB,
@@ -138,25 +139,23 @@ class Search:
         save: str | os.PathLike[str] | None = None,
         parallel: int = 1,
     ) -> None:
-        self.budget = (
-            budget if isinstance(budget, Budget) else Budget(check_whole("budget", budget))
-        )
+        self.budget = Budget.of(budget)
         self.label, self.parallel = label, check_whole("parallel", parallel, 1)
         self._exploration = _mechanism("exploration", exploration, EXPLORATIONS, Exploration)
         if output is None:
-            output = Bayes(
-                self._exploration.values if isinstance(self._exploration, Planned) else None
-            )
+            output = self._exploration.output if isinstance(self._exploration, Planned) else Bayes()
         self._output: Output = _mechanism("output", output, OUTPUTS, Output)
         self._check = check_whole("check", check)
         streams = np.random.default_rng(check_whole("seed", seed)).spawn(3)
         solutions = Space("solutions", solutions, streams[0], distinct=True)
         tests = Space("tests", tests, streams[1], distinct=False)
+        self._limits = SearchBudget.of(self.budget, solutions)
         self._check_arguments(solutions, tests, quality)
         self._state = SearchState(
             solutions,
             tests,
-            self.budget.reserving(self._check, self._output.share),
+            self._limits.reserving(self._check, self._output.share),
+            prices=self.budget,
             quality=quality,
             sign=1 if maximise else -1,
             held_out=self._check,
@@ -168,6 +167,7 @@ class Search:
         self._labels: dict[int, Any] = {}
         self._handed_out: set[tuple[int, int]] = set()
         self._spent: Counter[str] = Counter()
+        self._charged = Decimal(0)
         self._queue: deque[tuple[int, int]] = deque()
         self._stage, self._seconds = "exploration", 0.0
         self._refusals = self._repeats = 0
@@ -188,7 +188,7 @@ class Search:
     def costs(self) -> Costs:
         """What has been spent so far."""
         spent, labels = self._spent, len(self._state.labelled)
-        money = self.budget.price(spent.total(), labels)
+        money = self._charged + labels * self._limits.per_label
         return Costs(
             spent["exploration"], spent["output"], spent["check"], labels, money, self._seconds
         )
@@ -217,7 +217,7 @@ class Search:
                 self._queue.popleft()
                 state.labelled.add(test)
                 state.used.add(pair[1])
-                state.paid += 1
+                state.pay(solution)
                 self._handed_out.add((solution, test))
                 label = self._labels.get(test)
                 asked.append(Interaction(state.solutions.members[solution], member, label, pair))
@@ -245,6 +245,7 @@ class Search:
         self._handed_out.remove(key)
         self._values[key] = number
         self._spent[self._stage] += 1
+        self._charged += self._state.price(solution)
         self._record(solution, test, number)
         if self._saved is not None:
             entry = {"solution": solution, "test": test, "value": number, "for": self._stage}
@@ -253,7 +254,7 @@ class Search:
     def release(self, interaction: Interaction) -> None:
         """Hand back an evaluation that was not made. It costs nothing, and is asked for again."""
         self._handed_out.remove(self._outstanding(interaction))
-        self._state.paid -= 1
+        self._state.pay(interaction._pair[0], -1)
         self._queue.appendleft(interaction._pair)
 
     def result(self) -> Result:
@@ -271,11 +272,12 @@ class Search:
             )
         if quality == "sum" and tests.is_sampled:
             raise InputError("sampled tests have no sum; use quality='average'")
-        if self._check >= tests.size or not self.budget.allows(self._check, self._check):
+        check, limits = self._check, self._limits
+        if check >= tests.size or not limits.allows(check, check, check * limits.highest_price):
             raise InputError(
                 f"check={self._check} must be less than the number of tests, and fit {self.budget}"
             )
-        if solutions.is_sampled and self.budget.most_evaluations() == UNBOUNDED:
+        if solutions.is_sampled and limits.most_evaluations() == UNBOUNDED:
             raise InputError(
                 "sampled solutions never run out, so the budget must limit evaluations"
             )
@@ -290,7 +292,8 @@ class Search:
             elif (key := (entry["solution"], test)) not in self._values:
                 self._values[key] = entry["value"]
                 self._spent[entry["for"]] += 1
-                state.paid += 1
+                state.pay(entry["solution"])
+                self._charged = state.charged
                 # The later stages ask again for theirs, which must not influence exploration.
                 if entry["for"] == "exploration":
                     state.add(entry["solution"], entry["test"], entry["value"])
@@ -329,8 +332,8 @@ class Search:
                 if test not in state.rows[solution]:
                     self._record(solution, test, known)
                     self._repeats += state.tests.is_sampled
-            elif (test in state.used or len(state.used) < state.test_limit) and state.budget.allows(
-                state.paid + 1, len(state.labelled) + (original not in state.labelled)
+            elif (test in state.used or len(state.used) < state.test_limit) and state.can_pay(
+                state.price(solution), buys_label=original not in state.labelled
             ):
                 return solution, test
             else:
@@ -345,18 +348,18 @@ class Search:
     def _stages(self) -> Iterator[Batch]:
         state = self._state
         yield from self._explore()
-        self._stage, state.budget = "output", self.budget.reserving(self._check)
+        self._stage, state.budget = "output", self._limits.reserving(self._check)
         self._validated = self._output.validation(state)
         yield self._validated
         self._chosen = self._choose()
-        self._stage, state.budget, state.test_limit = "check", self.budget, UNBOUNDED
+        self._stage, state.budget, state.test_limit = "check", self._limits, UNBOUNDED
         yield [(self._chosen[0], test) for test in state.unused_tests(self._check)]
 
     def _explore(self) -> Iterator[Batch]:
         state, refused = self._state, 0
         batches = iter(self._exploration.batches(state))
         while (
-            state.budget.allows(state.paid + 1, len(state.labelled))
+            state.can_pay(state.budget.lowest_price)
             and refused < _REFUSED_BATCHES
             and self._repeats <= _REPEATS_PER_EVALUATION * (state.paid + 50)
         ):
@@ -419,7 +422,7 @@ def optimize(
         parallel: How many evaluations run at once; with an executor, 32 by default.
 
     Returns:
-        The chosen solution, its estimated quality, and what was spent.
+        The chosen solution, its estimated quality, a ranking of all, and what was spent.
 
     Raises:
         MetricError: The metric raised, or gave no finite number. `finish(error.search, metric)`

@@ -67,14 +67,15 @@ class Space:
     def __init__(self, what: str, source: Any, rng: np.random.Generator, *, distinct: bool) -> None:
         self.what, self._distinct = what, distinct
         self._sampler: Sampled | None = None
-        self._listed: Any = None
+        self.listed: Any = None
+        """Every member in the order given, unless they are sampled."""
         if isinstance(source, Sampled):
             self._sampler = source
         elif callable(source):
             self._sampler = Sampled(source)
         else:
-            self._listed = _listed(what, source)
-        self.size = UNBOUNDED if self._sampler else len(self._listed)
+            self.listed = _listed(what, source)
+        self.size = UNBOUNDED if self._sampler else len(self.listed)
         self.members: list[Any] = []
         self.origins: list[Origin] = []
         self.original: list[int] = []
@@ -119,7 +120,7 @@ class Space:
             return self._by_origin[origin]
         token, parent = origin
         if self._sampler is None:
-            member = self._listed[token]
+            member = self.listed[token]
         elif parent is None or self._sampler.mutate is None:
             member = self._sampler.sample(np.random.default_rng(token))
         else:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections import defaultdict
+from decimal import Decimal
 
 import numpy as np
 
-from labelworth.coopt.budget import Budget
+from labelworth.coopt.budget import Budget, SearchBudget
 from labelworth.coopt.metrics import Quality
 from labelworth.coopt.spaces import Space
 
@@ -26,8 +28,9 @@ class SearchState:
         self,
         solutions: Space,
         tests: Space,
-        budget: Budget,
+        budget: SearchBudget,
         *,
+        prices: Budget,
         quality: Quality,
         sign: int,
         held_out: int,
@@ -49,7 +52,35 @@ class SearchState:
         """The tests that some solution has seen, or is about to."""
         self.paid = 0
         """Evaluations paid for or handed out."""
+        self.charged = Decimal(0)
+        """Their price, without that of labels."""
         self.labelled: set[int] = set()
+        self._prices, self._price_of = prices, dict[int, Decimal]()
+
+    def price(self, solution: int) -> Decimal:
+        """What one evaluation of a solution costs."""
+        if (price := self._price_of.get(solution)) is None:
+            price = self._prices.solution_price(self.solutions.members[solution])
+            price = self._price_of[solution] = price + self._prices.test_prices(None)[0]
+        return price
+
+    def can_pay(self, price: Decimal, buys_label: bool = False) -> bool:
+        """Whether the budget allows one more evaluation at that price."""
+        labels = len(self.labelled) + buys_label
+        return self.budget.allows(self.paid + 1, labels, self.charged + price)
+
+    def pay(self, solution: int, evaluations: int = 1) -> None:
+        """Count evaluations against the budget; a negative number hands them back."""
+        self.paid += evaluations
+        self.charged += evaluations * self.price(solution)
+
+    def until(self, length: int) -> SearchState:
+        """A copy with only the first `length` evaluations, to estimate from."""
+        past = copy.copy(self)
+        past.evaluations, past.rows, past.used = [], defaultdict(dict), set()
+        for solution, test, gain in self.evaluations[:length]:
+            past.add(solution, test, self.sign * gain)
+        return past
 
     def add(self, solution: int, test: int, value: float) -> None:
         """Enter a metric value."""
@@ -68,7 +99,7 @@ class SearchState:
 
     def fresh_tests(self) -> int:
         """How many tests that nobody has seen may still be used."""
-        affordable = self.budget.most_labels(self.paid, len(self.labelled))
+        affordable = self.budget.most_labels(len(self.labelled), self.charged)
         # An interrupted run may have paid for labels that it never used.
         spare = max(len(self.labelled) - len(self.used), 0)
         return max(min(self.test_limit - len(self.used), affordable + spare), 0)

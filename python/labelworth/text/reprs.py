@@ -43,7 +43,7 @@ class Displayed:
 
 def _is_estimate(name: str, value: object) -> bool:
     """Whether a field may be shown rounded. A user's own key or label never is."""
-    return isinstance(value, float) and name not in ("key", "label", "suggestion")
+    return isinstance(value, float) and name not in ("key", "label", "suggestion", "solution")
 
 
 Result = TypeVar("Result", bound=Displayed)

@@ -1,6 +1,6 @@
 //! `labelworth._core.skill`.
 
-use labelworth_core::skill::{self, Round};
+use labelworth_core::skill::{self, Fresh};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
@@ -88,32 +88,32 @@ impl SkillBelief {
         Ok(rows.map_err(value_error)?.into_iter().map(arrays).collect())
     }
 
-    /// Fit, then choose the `(solution, test)` pairs of the next round.
-    fn next_round(
+    /// Fit, then choose the next tests for each `(solution, count)`.
+    fn next_tests(
         &mut self,
         py: Python<'_>,
         sweeps: u8,
-        solutions: usize,
-        tests_each: usize,
+        wanted: Vec<(usize, usize)>,
         fresh_tests: usize,
         fresh_price: f64,
-    ) -> PyResult<Vec<(usize, usize)>> {
-        within_reason(
-            "a round",
-            solutions.max(1).saturating_mul(tests_each.max(1)),
-        )?;
+    ) -> PyResult<Vec<Vec<usize>>> {
+        let counts = wanted.iter().map(|&(_, count)| count);
+        within_reason("a round", counts.fold(0, usize::saturating_add))?;
         if fresh_price.is_nan() || fresh_price < 1.0 {
             return Err(value_error(format!(
                 "fresh_price must be at least 1, not {fresh_price}"
             )));
         }
-        let round = Round {
-            solutions,
-            tests_each,
-            fresh_tests,
-            fresh_price,
+        let fresh = Fresh {
+            tests: fresh_tests,
+            price: fresh_price,
         };
-        detached(py, || self.0.fit(sweeps.into()).next_round(&round))
+        let tests: Result<Vec<_>, _> = detached(py, || {
+            let fitted = self.0.fit(sweeps.into());
+            let next = |&(solution, count)| fitted.next_tests(solution, count, fresh);
+            wanted.iter().map(next).collect()
+        })?;
+        tests.map_err(value_error)
     }
 }
 

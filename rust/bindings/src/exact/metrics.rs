@@ -22,9 +22,9 @@ fn on_any_test(solution: Option<SolutionId>) -> Step {
 }
 
 #[pyclass(frozen, module = "labelworth._core.exact")]
-pub struct Model(Metric);
+pub struct Model(pub Metric);
 
-enum Metric {
+pub enum Metric {
     Independent(IndependentMetric),
     Classification(Classification),
 }
@@ -32,12 +32,14 @@ enum Metric {
 #[pymethods]
 impl Model {
     #[staticmethod]
+    #[pyo3(signature = (solutions, tests, values, quality, maximise, probabilities))]
     fn independent(
         solutions: u64,
         tests: u32,
         values: Vec<f64>,
         quality: &str,
         maximise: bool,
+        probabilities: Option<Vec<f64>>,
     ) -> PyResult<Self> {
         let quality = match quality {
             "sum" => Quality::Sum,
@@ -48,7 +50,10 @@ impl Model {
                 return Err(InputError::new_err(message));
             }
         };
-        let model = IndependentMetric::new(solutions, tests, &values, quality, maximise);
+        let mut model = IndependentMetric::new(solutions, tests, &values, quality, maximise);
+        if let Some(probabilities) = probabilities {
+            model = model.and_then(|model| model.with_probabilities(&probabilities));
+        }
         Ok(Self(Metric::Independent(model.map_err(input_error)?)))
     }
 

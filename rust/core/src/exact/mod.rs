@@ -2,12 +2,13 @@
 //!
 //! Popovici's recursion (2017, section 3.3) and Carroll's eq. 8 (Carroll et al., 2008) are one
 //! expectimax: with no budget left, take the best output; otherwise take the best action's
-//! expectation over its outcomes. [`plan`] solves it for any [`Belief`]. Three are provided:
+//! expectation over its outcomes. [`plan`] solves it for any [`Belief`]. Four are provided:
 //!
 //! | Model | Belief | An action |
 //! | --- | --- | --- |
 //! | [`IndependentMetric`] | [`Standings`] | evaluates a solution on one more test |
 //! | [`Classification`] | [`Table`] | evaluates a solution on a chosen test |
+//! | Either, with [`Terms`] | [`Priced`] | does the same, and is paid for in money |
 //! | [`Posterior`], in a [`Problem`] | private | buys an item's label |
 //!
 //! ```
@@ -32,6 +33,7 @@ mod independent;
 mod labelling;
 mod planner;
 mod posterior;
+mod priced;
 
 pub use classification::{Classification, Evaluation, Table};
 pub use error::Error;
@@ -41,3 +43,4 @@ pub use independent::{IndependentMetric, Quality, Standings};
 pub use labelling::{Cost, EndUse, Problem, Sampling};
 pub use planner::{Belief, Options, Plan, Progress, Stop, Watch, plan, value_actions};
 pub use posterior::{Label, Posterior};
+pub use priced::{Candidate, Pair, Priced, Prior, Terms, TestPrices};

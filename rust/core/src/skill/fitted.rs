@@ -1,7 +1,7 @@
 //! Estimates and predictions from a fitted model.
 
 use super::error::Error;
-use super::model::{Model, Table, Total};
+use super::model::{Model, Table};
 
 /// What is believed about one solution's average over all tests.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -19,7 +19,6 @@ pub struct Estimate {
 pub struct Fitted<'a> {
     pub(super) table: &'a Table,
     pub(super) model: &'a dyn Model,
-    pub(super) totals: Vec<Total>,
 }
 
 impl Fitted<'_> {
@@ -27,7 +26,7 @@ impl Fitted<'_> {
     pub fn estimates(&self) -> Vec<Estimate> {
         let (origin, unit) = self.model.scale();
         let per_test = unit / self.table.tests as f64;
-        self.totals
+        (self.model.totals(self.table))
             .iter()
             .map(|total| Estimate {
                 mean: origin + per_test * total.mean,

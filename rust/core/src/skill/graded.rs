@@ -249,7 +249,6 @@ impl Model for Graded {
                 noise: unseen * noise + swing * ease_variance.max(0.0),
                 skill: line.covariance.along([unseen, ease]),
                 shared: unused * swing * (1.0 + unused / table.used.max(1) as f64),
-                range: None,
             }
         };
         (0..table.rows.len()).map(total).collect()

@@ -27,19 +27,19 @@
 mod error;
 mod fitted;
 mod graded;
-mod look_ahead;
 mod model;
 mod pass_fail;
 mod regression;
+mod selection;
 
 use rustc_hash::FxHashSet;
 
 pub use error::Error;
 pub use fitted::{Estimate, Fitted};
 use graded::Graded;
-pub use look_ahead::Round;
 use model::{Model, Table};
 use pass_fail::PassFail;
+pub use selection::Fresh;
 
 /// Sweeps given at least to a model that starts from nothing.
 const FIRST_SWEEPS: usize = 8;
@@ -116,7 +116,6 @@ impl SkillBelief {
         });
         model.fit(&self.table, sweeps);
         Fitted {
-            totals: model.totals(&self.table),
             table: &self.table,
             model: &**model,
         }

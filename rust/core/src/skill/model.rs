@@ -10,8 +10,6 @@ pub(super) struct Total {
     pub(super) skill: f64,
     /// The variance that comes from the ease of unused tests.
     pub(super) shared: f64,
-    /// The least and the most that the sum can turn out to be, if the metric is bounded.
-    pub(super) range: Option<(f64, f64)>,
 }
 
 impl Total {
@@ -21,7 +19,6 @@ impl Total {
             noise: 0.0,
             skill: 0.0,
             shared: 0.0,
-            range: None,
         }
     }
 }

@@ -231,7 +231,6 @@ impl Model for PassFail {
                 noise: on_used + unused * within,
                 skill: line.covariance.along(gradient),
                 shared: unused * between * (1.0 + unused / table.used.max(1) as f64),
-                range: Some((passes, passes + (table.tests - row.len()) as f64)),
             }
         };
         table.rows.iter().zip(&self.lines).map(total).collect()

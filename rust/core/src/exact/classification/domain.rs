@@ -5,11 +5,11 @@ use crate::exact::error::{Error, require};
 /// Classification by a function about which nothing is known but its labelled tests.
 #[derive(Clone, Copy, Debug)]
 pub struct Classification {
-    pub(super) inputs: u64,
-    pub(super) classes: u32,
-    pub(super) tests: u32,
+    pub(crate) inputs: u64,
+    pub(crate) classes: u32,
+    pub(crate) tests: u32,
     /// N / K, capped at a size beyond which floats cannot tell the difference.
-    pub(super) right: f64,
+    pub(crate) right: f64,
 }
 
 impl Classification {
@@ -44,12 +44,12 @@ impl Classification {
     }
 
     /// How many solutions get any one test wrong.
-    pub(super) fn wrong(&self) -> f64 {
+    pub(crate) fn wrong(&self) -> f64 {
         self.right * f64::from(self.classes - 1)
     }
 
     /// E(t) for a test that no solution has met.
-    pub(super) fn prior_error(&self) -> f64 {
+    pub(crate) fn prior_error(&self) -> f64 {
         f64::from(self.classes - 1) / f64::from(self.classes)
     }
 }

@@ -44,7 +44,7 @@ impl Classification {
         Ok(Table::new(*self, history, true).best_output())
     }
 
-    fn check(&self, history: &History) -> Result<(), Error> {
+    pub(super) fn check(&self, history: &History) -> Result<(), Error> {
         history.check(self.solutions(), self.tests, &[0.0, 1.0])?;
         for (test, tally) in (0..).zip(history.tests()) {
             let ones = tally.total as u32;

@@ -13,20 +13,20 @@ pub enum Quality {
     Worst,
 }
 
-/// A metric about which nothing is known but its size and its values.
+/// A metric whose interactions are independent draws from one distribution over its values.
 #[derive(Clone, Debug)]
 pub struct IndependentMetric {
-    pub(super) solutions: u64,
-    pub(super) tests: u32,
+    pub(crate) solutions: u64,
+    pub(crate) tests: u32,
     /// In ascending order.
-    pub(super) values: Vec<f64>,
-    pub(super) quality: Quality,
+    pub(crate) values: Vec<f64>,
+    pub(crate) quality: Quality,
     /// Turns a value into a gain, of which more is better.
-    pub(super) sign: f64,
+    pub(crate) sign: f64,
     /// In ascending order.
-    pub(super) gains: Vec<f64>,
-    pub(super) probabilities: Vec<f64>,
-    pub(super) mean: f64,
+    pub(crate) gains: Vec<f64>,
+    pub(crate) probabilities: Vec<f64>,
+    pub(crate) mean: f64,
 }
 
 impl IndependentMetric {
@@ -71,6 +71,36 @@ impl IndependentMetric {
         })
     }
 
+    /// The same metric with a weight for each value, in ascending order, in place of equal ones.
+    ///
+    /// # Errors
+    /// Unless there is a finite weight above zero for each value.
+    pub fn with_probabilities(mut self, weights: &[f64]) -> Result<Self, Error> {
+        let total: f64 = weights.iter().sum();
+        self.probabilities = self.by_gain(weights)?.iter().map(|w| w / total).collect();
+        self.mean = self
+            .gains
+            .iter()
+            .zip(&self.probabilities)
+            .map(|(g, p)| g * p)
+            .sum();
+        Ok(self)
+    }
+
+    /// Checks weights that are in the order of the values, and puts them in that of the gains.
+    pub(crate) fn by_gain(&self, weights: &[f64]) -> Result<Vec<f64>, Error> {
+        require(
+            weights.len() == self.values.len()
+                && weights.iter().all(|w| (1e-150..1e150).contains(w)),
+            "a prior needs a finite number above zero for each value",
+        )?;
+        let mut weights = weights.to_vec();
+        if self.sign < 0.0 {
+            weights.reverse();
+        }
+        Ok(weights)
+    }
+
     /// Errors that are counted, and made independently with this probability.
     pub(crate) fn of_errors(tests: u32, probability: f64) -> Self {
         Self {
@@ -85,12 +115,12 @@ impl IndependentMetric {
         }
     }
 
-    pub(super) fn top(&self) -> f64 {
+    pub(crate) fn top(&self) -> f64 {
         self.gains[self.gains.len() - 1]
     }
 
     /// The probability that a draw is better than the worst value.
-    pub(super) fn survival(&self) -> f64 {
+    pub(crate) fn survival(&self) -> f64 {
         1.0 - self.probabilities[0]
     }
 }
