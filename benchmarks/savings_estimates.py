@@ -2,8 +2,8 @@
 
 python -m benchmarks.savings_estimates [--runs N] [--first-seed N] [TASK ...]
 
-A task is DATA/FIGURE or DATA/FIGURE/JUDGE, such as stance/difference/useless. The peer is PPI++,
-from ppi-python.
+A task is DATA/FIGURE or DATA/FIGURE/CASE, such as stance/difference/useless. The peer is PPI++,
+from ppi-python. It samples single items, also where we sample clusters.
 """
 
 from __future__ import annotations
@@ -27,7 +27,8 @@ MAIN = [
     f"{data}/{figure}" for data in ("politeness", "stance") for figure in ("share", "difference")
 ]
 MAIN.append("sentiment/mean")
-SPOILED = ["stance/share/useless", "stance/difference/one-group"]
+OTHERS = ["reviews/mean", "stance/share/useless", "stance/difference/one-group"]
+OTHERS += ["sentiment/mean/clusters", "stance/share/clusters"]
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ class Data:
     texts: list[str]
     gold: list[Any]
     said: list[Any]
-    confidences: list[float]
+    confidences: list[Any]
     wanted: str | None
     smaller: BoolArray
+    clusters: list[Any] | None = None
 
     def numbers(self, labels: list[Any]) -> FloatArray:
         return np.array([x if self.wanted is None else x == self.wanted for x in labels], float)
@@ -54,12 +56,23 @@ def load(name: str, judge: str) -> Data:
         texts = [row["phrase"] for row in rows]
         columns = ([float(row[c]) for row in rows] for c in ("Y", "Yhat (GPT4o)", "confidence"))
         data = Data(texts, *columns, None, _longest_fifth(texts))
+    elif name == "reviews":
+        texts, gold, answers = recorded.reviews()
+        said = {x[0]: float(x[1]) for x in answers if x[2] == "model"}
+        columns = list(map(float, gold)), [said[at] for at in range(len(gold))], [None] * len(gold)
+        data = Data(texts, *columns, None, _longest_fifth(texts))
     else:
         texts, gold, answers = getattr(recorded, name)()
         said, sure = [answer[1] for answer in answers], [answer[4] for answer in answers]
         asks = np.array([bool(re.search("(?i)(could|would|can) you", text)) for text in texts])
         rest = ("polite", asks) if name == "politeness" else ("agrees", _longest_fifth(texts))
         data = Data(texts, gold, said, sure, *rest)
+    if judge == "clusters":  # Of 1 to 15 items, mostly alike in their label and the judge's error.
+        rng, truth = np.random.default_rng(0), data.numbers(data.gold)
+        noise = rng.normal(0, truth.std() / 2, len(texts))
+        order = np.argsort(2 * truth - data.numbers(data.said) + noise)
+        runs = np.repeat(np.arange(len(texts)), rng.integers(1, 16, len(texts)))
+        return replace(data, clusters=runs[np.argsort(order)].tolist())
     if judge == "useless":
         order = np.random.default_rng(0).permutation(len(texts))
         return replace(data, said=[data.said[at] for at in order])
@@ -82,6 +95,7 @@ def ours(data: Data, difference: bool, seeds: range) -> Iterator[tuple[float, fl
         goal="estimate",
         wanted=data.wanted,
         groups=data.smaller if difference else None,
+        clusters=data.clusters,
     )
     for index, (answer, sure) in enumerate(zip(data.said, data.confidences, strict=True)):
         learner.observe(index, answer, "judge", confidence=sure)
@@ -130,7 +144,7 @@ def measure(task: str, seeds: range) -> float:
         return float(np.mean((value - truth) ** 2)), float(held.mean()), float(np.mean(high - low))
 
     # The peer gets the judge's answers, or those weighted by its confidence, whichever does better.
-    forms = [said, *[0.5 + (said - 0.5) * data.confidences] * (data.wanted is not None)]
+    forms = [said] if data.wanted is None else [said, 0.5 + (said - 0.5) * data.confidences]
     best = max(forms, key=lambda form: np.corrcoef(form, values)[0, 1] ** 2)
     theirs, own = scored(peer(data, best, difference)), scored(ours(data, difference, seeds))
     print(
@@ -143,7 +157,7 @@ def measure(task: str, seeds: range) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", default=MAIN + SPOILED)
+    parser.add_argument("tasks", nargs="*", default=MAIN + OTHERS)
     parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import labelworth as lw
-from labelworth.evaluation.survey.design import SampleWeights, draw_round
+from labelworth.evaluation.survey.design import SampleWeights, draw_round, spread_sample
 from tests.kinds.samples import Kind
 
 SIZE = 400
@@ -52,6 +52,21 @@ def test_the_weights_are_unbiased_when_probabilities_follow_the_labels_and_the_p
         assert weights.represented.all()
         totals.append((weights.drawn + weights.own) @ values)
     assert abs(np.mean(totals) - values.sum()) < 3 * np.std(totals) / 20
+
+
+def test_a_spread_sample_has_its_probabilities_and_ignores_rounding_errors():
+    probabilities = np.array([0.3, 0.9, 0.95, 0.05, 0.4, 0.4, 0.7, 0.3])
+    samples = [spread_sample(probabilities, np.random.default_rng(seed)) for seed in range(3000)]
+    assert {len(set(each)) for each in samples} == {4}
+    assert np.bincount(np.concatenate(samples)) / 3000 == pytest.approx(probabilities, abs=0.025)
+
+    many = np.random.default_rng(0).uniform(0.1, 1, 5000)
+    others = many * (1 + np.linspace(0, 1e-5, 5000))
+    first, second = (
+        np.array([spread_sample(40 * x / x.sum(), np.random.default_rng(n)) for n in range(100)])
+        for x in (many, others)
+    )
+    assert (first != second).any(axis=1).sum() <= 4  # Plain systematic sampling: about 17.
 
 
 def test_intervals_hold_with_a_judge_that_is_wrong_in_one_group():

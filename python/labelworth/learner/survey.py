@@ -140,7 +140,14 @@ class Survey:
             if self._vectors is None:
                 self._vectors = vector_blocks(self._state.vectors())
             numeric = self._state.task.scale is not None
-            model = WorkingModel(judges, self._groups.codes, self._vectors, self._focus, numeric)
+            model = WorkingModel(
+                judges,
+                groups=self._groups.codes,
+                lengths=self._state.pool.words,
+                vectors=self._vectors,
+                focus=self._focus,
+                numeric=numeric,
+            )
             self._model = names, model
         return self._model[1]
 

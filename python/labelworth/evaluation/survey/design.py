@@ -1,4 +1,4 @@
-"""Unequal-probability systematic sampling in rounds, and the weights of the sample.
+"""Unequal-probability sampling in rounds, and the weights of the sample.
 
 Each round is drawn from the *frame*: the items that have no label and were not drawn before.
 Whatever the probabilities are, the labelled items outside the frame and the Horvitz-Thompson sum
@@ -62,6 +62,30 @@ def inclusion_probabilities(scores: FloatArray, count: int) -> FloatArray:
     return np.ones(len(scores))
 
 
+def spread_sample(probabilities: FloatArray, rng: np.random.Generator) -> IntArray:
+    """Positions drawn with these probabilities, which are below one and sum to a whole number.
+
+    The list is cut into stretches of probability one, and one unit is drawn from each. A unit on a
+    cut has a chance on both sides, but is taken once at most (Deville's systematic sampling). Each
+    unit has a random number of its own, so rounding errors in the probabilities, which depend on
+    the processor, almost never change the sample. In plain systematic sampling they often would.
+    """
+    ends, waits = np.cumsum(probabilities), rng.exponential(size=len(probabilities))
+    drawn: list[int] = []
+    start, carried = 0, 0.0
+    for cut, uniform in enumerate(rng.random(round(probabilities.sum())), 1):
+        last = min(int(np.searchsorted(ends, cut)), len(ends) - 1)
+        beyond, shares = ends[last] - cut, probabilities[start : last + 1].copy()
+        shares[-1:] -= beyond
+        if uniform < carried:
+            drawn.append(start - 1)
+        else:
+            drawn.append(start + int((shares / waits[start : last + 1]).argmax()))
+        carried = 0.0 if drawn[-1] == last else beyond / (1 - probabilities[last] + beyond)
+        start = last + 1
+    return np.array(drawn, dtype=np.int64)
+
+
 def draw_round(
     earlier: Sequence[Round],
     labelled: BoolArray,
@@ -84,7 +108,7 @@ def draw_round(
             is the optimal allocation (Särndal, Swensson and Wretman, 1992).
         clusters: Each item's cluster, by number.
         ranks: An order along which the sample is spread evenly, which stratifies it.
-        rng: The source of the random start and of the order of labelling.
+        rng: The source of the draw and of the order of labelling.
     """
     size = len(labelled)
     taken = outside_frame(earlier, size)
@@ -101,8 +125,8 @@ def draw_round(
     probabilities = inclusion_probabilities(scores, wanted)
 
     order = np.argsort(np.bincount(unit_of, ranks[frame]) / sizes, kind="stable")
-    passed = np.floor(np.append(0, np.cumsum(probabilities[order])) + rng.random())
-    drawn = rng.permutation(order[(np.diff(passed) > 0) | (probabilities[order] == 1)])
+    certain, rest = order[probabilities[order] == 1], order[probabilities[order] < 1]
+    drawn = rng.permutation(np.append(certain, rest[spread_sample(probabilities[rest], rng)]))
     turns = np.full(len(sizes), -1)
     turns[drawn] = np.arange(len(drawn))
     chosen = np.flatnonzero(turns[unit_of] >= 0)

@@ -111,11 +111,15 @@ class Findings:
         return np.asarray(deviations * np.sqrt(squared)[self.groups.codes])
 
     def ranks(self, rng: np.random.Generator) -> IntArray:
-        """Each item's place by group, then by prediction and confidence. Ties fall at random."""
-        shares = self.predictions
-        sure = [np.nan_to_num(judge.confidences) for judge in self.judges.values()][:1]
-        keys = [rng.random(len(shares)), *sure, shares.max(axis=1), shares.argmax(axis=1)]
-        return np.argsort(np.lexsort([*keys, self.groups.codes]))
+        """Each item's place by group, the judges' answers, their confidence and its length.
+
+        Ties fall at random. Predictions play no part: their last digits vary with the processor.
+        """
+        judges, codes = list(self.judges.values())[::-1], np.arange(len(self.focus)) + 1
+        sure = [np.nan_to_num(judge.confidences) for judge in judges]
+        said = [(judge.answers[:, self.focus] * codes).sum(axis=1) for judge in judges]
+        keys = [rng.random(len(self.values)), self.model.lengths, *sure, *said, self.groups.codes]
+        return np.argsort(np.lexsort(keys))
 
     def column(self, label: Name | None) -> int:
         """The column of that label, or of the only one that the sample is for."""

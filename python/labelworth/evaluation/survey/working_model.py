@@ -2,7 +2,7 @@
 
 It is a Gaussian-process regression whose kernel is a sum over blocks of features: each judge's
 answer, that answer at each level of confidence and in each group, the judges' answers on similar
-items, and the items' own vectors. The labels decide the blocks' weights, so a judge that is useless
+items, and the items' lengths and vectors. The labels decide the blocks' weights, so a useless judge
 gets none. The estimates stay valid however wrong it is.
 """
 
@@ -30,12 +30,16 @@ class _Prior:
     """
 
     answer: float = 0.3
-    confidence: float = 0.15
+    confidence: float = 0.1
+    confidence_trend: float = 0.05
+    length: float = 0.02
     group: float = 0.02
     answer_in_group: float = 0.02
     similar_items: float = 0.03
-    vectors: float = 0.06
+    vectors: float = 0.04
     noise: float = 0.5
+    deviation: float = 0.02
+    """Each block's, in the regression of a number's absolute errors."""
     strength: float = 2.0
     """How many degrees of freedom each guess counts for."""
 
@@ -46,7 +50,7 @@ _FIRST_TRUST = 0.7
 """Until there are labels, this much of a prediction is the judges' answer."""
 _KNOTS, _KNOT_WIDTH = 9, 0.2
 _SMOOTHED_COLUMNS, _RIDGE, _RIDGE_STEPS = 5, 2.0, 8
-_STEPS = 8
+_STEPS = 4
 
 
 class Judge(NamedTuple):
@@ -92,6 +96,13 @@ def _smooth_basis(values: FloatArray) -> FloatArray:
     return basis
 
 
+def _centred_ranks(values: FloatArray) -> FloatArray:
+    """A column from about -1/2 to 1/2, and zero for NaN."""
+    stated, ranks = ~np.isnan(values), np.zeros((len(values), 1))
+    ranks[stated, 0] = (rankdata(values[stated]) - (stated.sum() + 1) / 2) / max(stated.sum(), 1)
+    return ranks
+
+
 def _in_groups(features: Any, groups: IntArray) -> Any:
     """The features, in columns of their own for each group."""
     width = features.shape[1]
@@ -111,6 +122,7 @@ class WorkingModel:
     Args:
         judges: The noisy sources, each of which has answered something.
         groups: Each item's group, by number.
+        lengths: Each item's number of words.
         vectors: From `vector_blocks`.
         focus: The columns of the labels that matter most.
         numeric: Whether a label is a number, and not a row of zeros and ones.
@@ -120,13 +132,18 @@ class WorkingModel:
         self,
         judges: Sequence[Judge],
         groups: IntArray,
+        lengths: FloatArray,
         vectors: Sequence[FeatureBlock],
         focus: Sequence[int],
         numeric: bool,
     ) -> None:
         self._judges, self._focus, self._numeric = judges, list(focus), numeric
-        blocks: list[FeatureBlock] = []
+        self.lengths, longer = lengths, _centred_ranks(lengths)
+        blocks = _block(longer, _PRIOR.length)
         for judge in judges:
+            said, surer = _centred(judge)[:, self._focus], _centred_ranks(judge.confidences)
+            blocks += _block(said * surer, _PRIOR.confidence_trend / len(judges))
+            blocks += _block(said * longer, _PRIOR.length / len(judges))
             answers = sparse.csr_array(_centred(judge) if numeric else judge.answers)
             blocks += _block(answers, _PRIOR.answer / len(judges))
             basis = _smooth_basis(judge.confidences)
@@ -210,7 +227,7 @@ class WorkingModel:
         errors = np.abs(values - predictions)
         if len(sampled) < 3 * _FEWEST_LABELS or not errors[sampled].any():
             return np.ones(len(values))
-        blocks = [block._replace(variance=block.variance / 10) for block in self._answer_blocks]
+        blocks = [block._replace(variance=_PRIOR.deviation) for block in self._answer_blocks]
         alone = np.arange(len(values))
         found = _regression(blocks, errors, sampled[:_MOST_LABELS], alone)[:, 0]
         return np.asarray(np.maximum(found, errors[sampled].mean() / 2))
