@@ -1,26 +1,26 @@
 """Whether new items are unlike a pool, judged from aggregates that a saved model may hold.
 
-There are three tests, none of which needs a label. Do the new items lie further from the nearest
-k-means centre than the pool's own do? Has the outer half of some cluster become much more crowded?
-Has some word become much more common? The centres come from one half of the pool and the reference
-from the other, both ways round, so that no item is measured against a centre that it helped to
-place. A moderate change in how often the known classes occur sets off none of them.
+Three signs need no label. Do the new items lie further from the nearest k-means centre than the
+pool's own do? Have some parts of the clusters become much more crowded? Have some words become much
+more common? The centres come from one half of the pool and the reference from the other, both ways
+round, so that no item is measured against a centre that it helped to place. A moderate change in
+how often the known classes occur sets off none of them.
 """
 
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
 from scipy import sparse
-from scipy.special import bdtrc, ndtri
+from scipy.special import logsumexp
 
-from labelworth.arrays import FloatArray, IntArray
+from labelworth.arrays import FloatArray, IntArray, offsets_of
 from labelworth.errors import InputError
 from labelworth.features.embeddings import Embeddings
 from labelworth.features.encoders import by_word
@@ -41,11 +41,15 @@ MOST_NEW = 2000
 """A sample of this many new items is enough."""
 _MOST_IN_POOL, _MOST_COLUMNS, _MOST_CENTRES = 6000, 3000, 100
 _ITEMS_PER_CENTRE, _FEWEST_FOR_A_CENTRE, _STEPS = 15, 6, 6
-_DISTANCE_LEVEL, _CLUSTER_LEVEL, _WORD_LEVEL = 0.025, 0.015, 0.01
-"""The probability with which each test fires by chance."""
+_BY_DISTANCE, _WITH_WORDS = 1.96, 3.5
+"""The z-scores for a notice: that of the distances, or for texts its sum with that of the words."""
+_CROWDED = math.log(20)
+"""The log Bayes factor for a notice. By Markov's inequality chance seldom reaches it."""
 _LEAST_SHIFT = 0.05
 """A smaller shift, in standard deviations, is no notice however many items show it."""
-_CLUSTER_GROWTH, _WORD_GROWTH, _LEAST_SHARE, _WORDS_NAMED = 3, 5, 0.01, 5
+_CELL_GROWTH, _WORD_GROWTH = (0.05, (3, 6, 20)), (0.02, (4, 12, 40))
+"""The prior under drift: the share of the cells or words that grow, and by which factors."""
+_NULL_SIZES, _NULL_SPLITS, _WORDS_NAMED = 5, 40, 5
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Drift:
     shift: float
     """By how much, in standard deviations of the pool's own distances."""
     crowded: bool
-    """Whether many more of them than before lie on the outskirts of some cluster."""
+    """Whether many more of them than before lie in some parts of the clusters."""
     words: list[str]
     """Words that have become much more common, the clearest first."""
 
@@ -72,8 +76,20 @@ def _distinct(task: Task, items: Items, most: int) -> Items:
     return task.take(items, np.random.default_rng(0).permutation(np.sort(first))[:most])
 
 
-def _word_counts(texts: Sequence[str]) -> Counter[str]:
-    return Counter(word for text in texts for word in set(tokens(text)) if word.isalpha())
+def _word_matrix(texts: Sequence[str]) -> tuple[list[str], Any]:
+    """The words, and a sparse matrix of shape (texts, words) that says which texts have each."""
+    columns: dict[str, int] = {}
+    rows = [
+        [
+            columns.setdefault(word, len(columns))
+            for word in sorted(set(tokens(text)))
+            if word.isalpha()
+        ]
+        for text in texts
+    ]
+    indices = np.fromiter(chain.from_iterable(rows), np.int64)
+    cells = np.ones(len(indices)), indices, offsets_of(np.array(list(map(len, rows))))
+    return list(columns), sparse.csr_array(cells, (len(rows), len(columns)))
 
 
 def _hash(word: str) -> int:
@@ -120,24 +136,57 @@ def _half(features: Features, own: Vectors, others: Vectors) -> dict[str, Any]:
         "sd": float(found.std()),
         "items": len(found),
         "edges": edges,
-        "outer": _outer_counts(distances, edges),
+        "cells": _cell_counts(distances, edges),
     }
 
 
-def _outer_counts(distances: FloatArray, edges: FloatArray) -> IntArray:
-    """For each cluster, how many of the items nearest to it lie beyond its edge."""
+def _cell_counts(distances: FloatArray, edges: FloatArray) -> IntArray:
+    """For each cluster, how many of the items nearest to it lie within its edge, and beyond."""
     nearest = distances.argmin(axis=1)
-    return np.bincount(nearest[distances.min(axis=1) > edges[nearest]], minlength=len(edges))
+    cells = 2 * nearest + (distances.min(axis=1) > edges[nearest])
+    return np.bincount(cells, minlength=2 * len(edges))
 
 
-def _grown(counts: IntArray, before: IntArray, sizes: tuple[int, int], growth: float) -> FloatArray:
-    """Bonferroni-corrected p-values that shares have risen, by an exact binomial test.
+def _growth(
+    counts: Any, before: Any, ratio: float, prior: tuple[float, tuple[int, ...]]
+) -> FloatArray:
+    """For each count, the log Bayes factor for drift. Many that rose a little add up.
 
-    `sizes` are those of the new items and the pool. A rise by less than `growth` gets a one.
+    `ratio` is the number of new items over the pool's. Given the sum of the two counts, the new one
+    is binomial, with odds of that ratio times any growth.
     """
-    new, pool = sizes
-    large = counts / new >= np.maximum(growth * before / pool, _LEAST_SHARE)
-    return np.where(large, len(counts) * bdtrc(counts - 1, counts + before, new / (new + pool)), 1)
+    share, factors = prior[0], np.array(prior[1])[:, None]
+    logs = counts * np.log(factors) - (counts + before) * np.log(
+        (1 + factors * ratio) / (1 + ratio)
+    )
+    grown = np.logaddexp.reduce(logs, axis=0) + math.log(share / len(factors))
+    return np.asarray(np.logaddexp(math.log1p(-share), grown))
+
+
+def _word_growth(counts: Any, before: Any, ratio: float) -> FloatArray:
+    """Only the evidence for growth, since that against it would just follow the vocabulary's size.
+
+    A profile holds no count for a rare word, so each such word counts as seen once.
+    """
+    found, often = np.zeros(len(counts)), counts >= MIN_ITEMS
+    before = np.where(before >= MIN_ITEMS, before, 1)[often] + 0.5
+    found[often] = np.maximum(_growth(counts[often], before, ratio, _WORD_GROWTH), 0)
+    return found
+
+
+def _null_word_growth(matrix: Any) -> FloatArray:
+    """Rows of a ratio of new to old items, and the mean and variance of the growth without drift.
+
+    Words come together, the more so in long texts, so this is measured on splits of the pool. It is
+    scaled up, since a real comparison has all of the pool on one side.
+    """
+    rng, size, totals, rows = np.random.default_rng(0), matrix.shape[0], matrix.sum(axis=0), []
+    for count in np.geomspace(FEWEST_NEW, size // 3, _NULL_SIZES).round().astype(int).tolist():
+        ratio = count / (size - count)
+        parts = (matrix[rng.permutation(size)[:count]].sum(axis=0) for _ in range(_NULL_SPLITS))
+        found = np.array([_word_growth(x, totals - x, ratio).sum() for x in parts])
+        rows.append([ratio, (1 + ratio) * found.mean(), (1 + ratio) * found.var(ddof=1)])
+    return np.array(rows)
 
 
 def _common_columns(vectors: Vectors) -> IntArray:
@@ -205,10 +254,16 @@ class PoolProfile(Serializable):
         halves = None if by_word(task) else _encoder_halves(model)
         if halves is None:
             halves = [] if task.item_type.needs_encoder else _built_in_halves(task, items)
-        counts = _word_counts(task.running_texts(items) or ())
-        common = sorted((_hash(word), n) for word, n in counts.items() if n >= MIN_ITEMS)
-        words = np.array(common, dtype=np.int64).reshape(-1, 2)
-        return cls({"halves": halves, "items": len(items), "words": words}) if halves else None
+        if not halves:
+            return None
+        state: State = {"halves": halves, "items": len(items), "words": None, "null": None}
+        if texts := task.running_texts(items):
+            words, matrix = _word_matrix(texts)
+            counts = zip(map(_hash, words), matrix.sum(axis=0).tolist(), strict=True)
+            common = sorted(pair for pair in counts if pair[1] >= MIN_ITEMS)
+            state["words"] = np.array(common, dtype=np.int64).reshape(-1, 2)
+            state["null"] = _null_word_growth(matrix)
+        return cls(state)
 
     def compare(self, task: Task, items: Items) -> Drift | None:
         """How these checked items differ, or `None` if there are too few to tell."""
@@ -217,30 +272,34 @@ class PoolProfile(Serializable):
             return None
         texts, halves = task.running_texts(items), self._state["halves"]
         vectors: dict[int, Vectors] = {}
-        scores, crowded = np.zeros(len(items)), False
+        scores, growths = np.zeros(len(items)), []
         for half in halves:
             features = half["features"]
             if id(features) not in vectors:
                 vectors[id(features)] = features.encode(texts or items)
             found = _distances(vectors[id(features)], half["centres"], features.directional)
             scores += (found.min(axis=1) - half["mean"]) / max(half["sd"], 1e-6) / len(halves)
-            outer = _outer_counts(found, half["edges"])
-            p = _grown(outer, half["outer"], (len(items), half["items"]), _CLUSTER_GROWTH)
-            crowded |= bool(p.min() * len(halves) < _CLUSTER_LEVEL)
+            cells, ratio = _cell_counts(found, half["edges"]), len(items) / half["items"]
+            growths.append(_growth(cells, half["cells"], ratio, _CELL_GROWTH).sum())
+        crowded = bool(logsumexp(growths, b=1 / len(halves)) > _CROWDED)
         pool, shift = sum(half["items"] for half in halves), float(scores.mean())
-        error = math.sqrt(min(scores.var(), 1) / len(items) + 1 / pool)
-        further = shift > max(-float(ndtri(_DISTANCE_LEVEL)) * error, _LEAST_SHIFT)
-        return Drift(further, shift, crowded, self._new_words(texts or ()))
+        distance = shift / math.sqrt(min(scores.var(), 1) / len(items) + 1 / pool)
+        distance = distance if shift > _LEAST_SHIFT else min(distance, 0)
+        if not texts or self._state["null"] is None:
+            return Drift(distance > _BY_DISTANCE, shift, crowded, [])
+        score, words = self._grown_words(texts)
+        # Either sign is named if it has a fair part in the sum.
+        part = _WITH_WORDS / 3 if distance + score > _WITH_WORDS else math.inf
+        return Drift(distance > part, shift, crowded, words if score > part else [])
 
-    def _new_words(self, texts: Sequence[str]) -> list[str]:
-        counts = {word: n for word, n in _word_counts(texts).items() if n >= MIN_ITEMS}
-        if not counts:
-            return []
-        known = dict(self._state["words"].tolist())
-        before = np.array([known.get(_hash(word), MIN_ITEMS - 1) for word in counts])
-        sizes = len(texts), self._state["items"]
-        p = _grown(np.array(list(counts.values())), before, sizes, _WORD_GROWTH)
-        # Any of the pool's words might have been the one to rise.
-        p *= len(known.keys() | map(_hash, counts)) / len(counts)
-        found = sorted(zip(p.tolist(), counts, strict=True))[:_WORDS_NAMED]
-        return [word for p_value, word in found if p_value < _WORD_LEVEL]
+    def _grown_words(self, texts: Sequence[str]) -> tuple[float, list[str]]:
+        """The z-score of the words' growth, and those that grew most clearly."""
+        (ratios, *moments), pool = self._state["null"].T, self._state["items"]
+        texts, known = texts[: pool // 2], dict(self._state["words"].tolist())
+        (words, matrix), ratio = _word_matrix(texts), len(texts) / pool
+        before = np.array([known.get(_hash(word), 0) for word in words])
+        growth = _word_growth(matrix.sum(axis=0), before, ratio)
+        mean, variance = (np.interp(math.log(ratio), np.log(ratios), each) for each in moments)
+        clearest = np.argsort(-growth, kind="stable")[:_WORDS_NAMED].tolist()
+        named = [words[at] for at in clearest if growth[at] > 0]
+        return float((growth.sum() - mean) / math.sqrt(max(variance, 1))), named
