@@ -5,6 +5,8 @@
 
 cleanlab ranks by five-fold logistic regression on the same vectors. Planted errors move 8% of the
 labels to one of the three classes whose mean vectors are nearest. Real ones are one crowd worker's.
+For entities the regression has each word's usual features, and a sentence is as doubtful as its
+most doubtful word.
 """
 
 from __future__ import annotations
@@ -16,12 +18,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 
 import labelworth as lw
 from benchmarks import datasets
+from benchmarks.crfsuite_peer import word_features
 from benchmarks.savings_sources import header, row
 from labelworth.text import iob2
 
@@ -63,7 +67,7 @@ def dirty(name: str, seed: int) -> tuple[dict[str, Any], Any, list[Any], list[An
     """A learner's arguments, the peer's vectors, the gold and the given labels."""
     rng = np.random.default_rng(seed)
     if name == "entities":
-        data = datasets.words("music", seed)
+        data = datasets.words("uner", seed)
         kinds = iob2.types_of(tag for tags in data.gold for tag in tags)
         given = [spoiled(tags, kinds, rng) for tags in data.gold]
         return {"items": data.items, "task": "spans", "labels": kinds}, None, data.gold, given
@@ -103,14 +107,31 @@ def by_cleanlab(vectors: np.ndarray, given: list[str], texts: bool) -> list[int]
     return np.argsort(get_label_quality_scores(classes, held_out))[:RECHECKS].tolist()
 
 
+def by_cleanlab_on_words(sentences: list[list[str]], given: list[list[str]]) -> list[int]:
+    from cleanlab.token_classification.rank import get_label_quality_scores
+
+    words = [dict.fromkeys(own, 1) for each in sentences for own in word_features(each)]
+    vectors = DictVectorizer().fit_transform(words)
+    classes = np.unique(np.concatenate(given), return_inverse=True)[1]
+    sizes = list(map(len, sentences))
+    folds = PredefinedSplit(np.repeat(np.arange(len(sizes)) % 5, sizes))
+    model = LogisticRegression(C=10, max_iter=300)
+    held_out = cross_val_predict(model, vectors, classes, cv=folds, method="predict_proba")
+    labels, rows = (np.split(each, np.cumsum(sizes)[:-1]) for each in (classes, held_out))
+    scores = get_label_quality_scores([each.tolist() for each in labels], rows)[0]
+    return np.argsort(scores)[:RECHECKS].tolist()
+
+
 def run(name: str, seed: int) -> list[float]:
     arguments, vectors, gold, given = dirty(name, seed)
 
     def left(labels: Sequence[Any], rechecked: Sequence[int] = ()) -> int:
         return sum(labels[at] != gold[at] for at in set(range(len(gold))) - set(rechecked))
 
-    times, peer = [time.process_time()], np.nan
-    if vectors is not None:
+    times = [time.process_time()]
+    if vectors is None:
+        peer = left(given, by_cleanlab_on_words(arguments["items"], given))
+    else:
         peer = left(given, by_cleanlab(vectors, given, arguments["task"] == "text"))
     times.append(time.process_time())
     learner = lw.Learner(**arguments, seed=seed)
@@ -129,7 +150,7 @@ def run(name: str, seed: int) -> list[float]:
 
 
 def main() -> None:
-    import cleanlab.rank  # noqa: F401  (so that its import is not timed)
+    import cleanlab.token_classification.rank  # noqa: F401  (so that its import is not timed)
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=SETS)

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from labelworth.arrays import FloatArray
+from labelworth.arrays import FloatArray, IntArray
 from labelworth.evaluation.errors_left import ItemErrors
 from labelworth.learner.results import Mistake
 from labelworth.learner.state import LearnerState
+from labelworth.models.matrix_scaling import matrix_scaled
 from labelworth.tasks.base import is_labelled
 
 PRIOR_ERROR_RATE = 0.1
@@ -33,6 +34,12 @@ def item_errors(state: LearnerState) -> ItemErrors:
     )
 
 
+def _with_scaled_prior(posterior: FloatArray, prior: FloatArray, voted: IntArray) -> FloatArray:
+    """The probability that each vote is wrong, once the model's `prior` is recalibrated."""
+    found = posterior * (matrix_scaled(prior, voted) + 1e-6) / (prior + 1e-6)
+    return np.asarray(1 - found[np.arange(len(voted)), voted] / found.sum(axis=1))
+
+
 def likely_mistakes(
     state: LearnerState, rechecked: Collection[int], only_changed: bool
 ) -> Iterator[Mistake]:
@@ -43,6 +50,8 @@ def likely_mistakes(
         return
     beliefs, wrong = state.held_out(unbiased=False).copy(), np.full(len(given), -1.0)
     changed = np.zeros(len(given), dtype=np.bool_)
+    if task.classes:
+        beliefs[exact] = matrix_scaled(beliefs[exact], given[exact])
     wrong[exact] = task.mislabel_probabilities(given[exact], beliefs[exact], PRIOR_ERROR_RATE)
     if noisy and noisy.has_answers:
         voted = noisy.aggregator.voted
@@ -51,6 +60,9 @@ def likely_mistakes(
         beliefs[own], wrong[own] = (
             part[own] for part in noisy.mislabel_probabilities(PRIOR_ERROR_RATE)
         )
+        if task.classes and len(given) == len(pool.offsets) - 1:  # For words it does not help.
+            predicted = noisy.cross_fitted.held_out(pool.offsets)[own]
+            wrong[own] = _with_scaled_prior(beliefs[own], predicted, given[own])
     wrong[pool.units([*rechecked, *(state.copies.followers - pool.first)])] = -1
     worst = np.maximum.reduceat(wrong, pool.offsets[:-1])
     overruled = np.logical_or.reduceat(changed, pool.offsets[:-1])
