@@ -44,8 +44,8 @@ MODEL_LOG_SD = 0.49
 
 _DRAWS_FOR_VARIANCE = 30
 """With fewer, the size of a larger audit is planned from the variance that the model expects."""
-_ASSURANCE = 1.28
-"""A purchase allows for a loss this many standard deviations above its estimate: nine in ten."""
+_ASSURANCE = 0.84
+"""A purchase allows for a loss this many standard deviations above its estimate: four in five."""
 _MAX_LATE_SHARE = 0.02
 """The confidence sequence uses a draw if no more than this share of the items came after it."""
 _TINY = 1e-12

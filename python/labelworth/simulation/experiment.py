@@ -238,6 +238,13 @@ def simulate(
         )
     aim = make_goal(goal, wanted=wanted)
     aim.check(checker, sources=sources is not None)
+    if aim.draws_sample:
+        raise InputError(
+            "a simulation scores a model's decisions or a search's recall, and the goal "
+            f"{goal} delivers neither. To learn what an interval will cost, make the project and "
+            "run `labelworth estimate PROJECT --width W`; to replay known labels, give them to "
+            "the queries of a Learner"
+        )
     if aim.tests_recall:
         unused = {"test": test, "utility": utility, "audit": audit, "metric": metric}
         _refuse(
@@ -443,11 +450,6 @@ def _checkpoints(
 def _check_learner(few: GoldSet, config: RunConfig, models: Iterable[Any]) -> None:
     """Make the learner's own checks now, so that their errors need not wait for a worker."""
     task = few.make_task()
-    if goal_class(config.goal).draws_sample:
-        raise InputError(
-            f"a simulation compares learning curves, and the goal {config.goal} trains no model "
-            "to score; replay your labels through Learner.query and Learner.estimate instead"
-        )
     for model in models:
         config_for(model, task)
         Learner(
