@@ -17,7 +17,7 @@ from unittest import mock
 import numpy as np
 
 import labelworth as lw
-from benchmarks import datasets
+from benchmarks import datasets, recorded, savings_answers
 from labelworth.arrays import FloatArray, IntArray
 from labelworth.evaluation.stopping import ModelRecord, PricedLabel
 from labelworth.models import top_label
@@ -26,14 +26,19 @@ from labelworth.models.gp import heads
 from labelworth.simulation.dataset import GoldSet
 
 SIZES = (50, 100, 300)
-POOL, TEST, LABELS = 1200, 800, 400
+POOL, LABELS = 1200, 400
+ITEMS, ENCODED_ITEMS = 3000, 2000
+"""The most in the pool and the test set together. The test set has at least two fifths of them."""
 RARE_COST, HAND_OVER = 20, 0.2
+_CUTS = {"wine": [6.5], "abalone": [6.5, 12.5]}
+"""Where numbers are cut into classes."""
 
 FITTED = (
     *("digits", "satimage", "german", "cancer", "sms", "screening", "banking", "banking77"),
     *("topics", "stance", "politeness", "banking+encoder", "banking77+encoder"),
+    *("adhd", "emotions", "treats", "valence", "sms+shuffled"),
 )
-LEFT_OUT = ("adhd", "emotions", "treats", "valence")
+LEFT_OUT = ("reviews", "wine", "abalone", "mood")
 """No constant of the calibration or of the advice was chosen with these in view."""
 
 
@@ -108,6 +113,16 @@ def _more(name: str) -> GoldSet | None:
         pairs = [(a, b) for a, b, _ in (line.split("\t") for line in text.split("\n") if line)]
         commonest = dict(Counter(label for _, label in pairs).most_common(7)[1:])
         pairs = [pair for pair in pairs if pair[1] in commonest]
+    elif name == "reviews":
+        pairs = list(zip(*recorded.reviews()[:2], strict=True))
+    elif name == "mood":
+        rows = datasets.csv_rows("llm_sentiment_scores/sentiment.csv")
+        middle = np.median([float(row["Y"]) for row in rows])
+        pairs = [(row["phrase"], "good" if float(row["Y"]) > middle else "bad") for row in rows]
+    elif name in _CUTS:
+        table = savings_answers.numbers(name)
+        gold = list(map(str, np.digitize(table.gold, _CUTS[name])))
+        return GoldSet("table", sorted(set(gold)), table.items, gold, [], [], name=name)
     else:
         return None
     items, gold = map(list, zip(*pairs, strict=True))
@@ -116,7 +131,9 @@ def _more(name: str) -> GoldSet | None:
 
 def _data(case: str, seed: int) -> GoldSet:
     name, *changes = case.split("+")
-    data = (_more(name) or datasets.whole(name)).sample(POOL + TEST, 0)
+    data = (_more(name) or datasets.whole(name)).sample(
+        ENCODED_ITEMS if "encoder" in changes else ITEMS, 0
+    )
     if "shuffled" in changes:
         data = replace(data, gold=np.random.default_rng(seed).permutation(data.gold).tolist())
     costs = 1 - np.eye(len(data.labels))
@@ -124,7 +141,7 @@ def _data(case: str, seed: int) -> GoldSet:
         costs[np.argmin([data.gold.count(label) for label in data.labels])] *= RARE_COST
     utility = lw.Utility.from_costs(costs, data.labels)
     utility = utility.with_defer(HAND_OVER) if "hand-over" in changes else utility
-    return replace(data, utility=utility).hold_out(seed, TEST / (POOL + TEST))
+    return replace(data, utility=utility).hold_out(seed, max(0.4, 1 - POOL / len(data.gold)))
 
 
 def _run(case: str, seed: int) -> Run:
@@ -150,8 +167,9 @@ def _run(case: str, seed: int) -> Run:
         queries = learner.query(step if count < min(LABELS, len(learner) - step) else 0)
         batch = [PricedLabel(query.index, query.value, query.cost) for query in queries]
         promised = sum(query.calibrated_value for query in queries)
-        state = learner.utility.decide(model.probabilities()), ModelRecord.of(learner.task, model)
-        run.rounds.append(Round(count, loss, *state, batch, promised))
+        decisions = learner.utility.decide(model.probabilities())
+        record = ModelRecord.of(learner.task, model, learner.utility)
+        run.rounds.append(Round(count, loss, decisions, record, batch, promised))
         if not queries:
             return run
         learner.teach_all({query.index: data.gold[query.index] for query in queries})

@@ -58,12 +58,13 @@ class RunValues:
         self._starts = np.append(0, np.cumsum(counts))[:-1]
         self._first = np.repeat(self._starts, counts)
         self._units = np.repeat(column(rounds, "units"), counts)
+        self._classes = record["classes"]
         self._evpi = column(bought, "at_stake")
         self._shares = column(bought, "claim") / np.maximum(self._evpi, 1e-300)
 
     def predicted(self, scaling: Scaling) -> FloatArray:
         """The calibrated values before each round, summed. `ValueCalibration`, vectorised."""
-        rates = scaling.rate(self._shares, self._units)
+        rates = scaling.for_classes(self._classes).rate(self._shares, self._units)
         before = np.cumsum(rates) - rates
         values = self._evpi * np.exp(before[self._first] - before) * -np.expm1(-rates)
         return np.append(0, np.cumsum(values))[self._starts]
@@ -81,7 +82,9 @@ def fit_scaling(runs: Runs, kind: str) -> Scaling:
     cases = [list(map(RunValues, each)) for each in runs.values() if each[0]["kind"] in kinds]
 
     def made(logs: FloatArray) -> Scaling:
-        return Scaling(math.exp(logs[0]), logs[1], math.exp(logs[2]), SCALINGS[kind].start)
+        return Scaling(
+            math.exp(logs[0]), logs[1], math.exp(logs[2]), SCALINGS[kind].start, *logs[3:]
+        )
 
     def misses(logs: FloatArray) -> FloatArray:
         found = list(0.2 * logs)  # With little to go on, raw values are left as they are.
@@ -95,7 +98,8 @@ def fit_scaling(runs: Runs, kind: str) -> Scaling:
                 found.append(weight * math.log((predicted + slack) / (max(gained, 0) + slack)))
         return np.array(found)
 
-    return made(least_squares(misses, np.zeros(3), loss="cauchy", f_scale=0.4, ftol=1e-4).x)
+    start = np.zeros(4 if SCALINGS[kind].class_power else 3)
+    return made(least_squares(misses, start, loss="cauchy", f_scale=0.4, ftol=1e-4).x)
 
 
 class Snapshot(NamedTuple):

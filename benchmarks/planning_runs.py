@@ -121,7 +121,9 @@ class _RecordedRun:
         record = {"quarter": len(rounds), "audited": self._audited_branch()}
         rounds += [*self._go_on(self.budget), self._measure()]
         size = len(pool_probabilities(self.learner)[0])
-        return record | {"kind": self.learner.task.label_type.kind, "pool": size, "rounds": rounds}
+        task = self.learner.task
+        record |= {"kind": task.label_type.kind, "classes": len(task.labels)}
+        return record | {"pool": size, "rounds": rounds}
 
     def _measure(self) -> Record:
         answers = self.scorer.answers(unit_probabilities(self.learner, self.data.test_items))

@@ -2,27 +2,37 @@
 
     python -m benchmarks.right_by_default.stopping [--seeds 2] [--tasks A B] [--set NAME VALUE]
 
-Money is counted from label 20, at a price of 1. The peer stops when predictions stabilise: when
+Money is counted from label 20, at a price of 1. One peer stops when predictions stabilise: when
 Cohen's kappa between successive models' decisions on the pool averages 0.99 over three batches.
-`--set` tries another value of one of the `LearnabilityConstants` on the advice.
+The other knows the task's test results on all other seeds, and stops where they were best.
+`--set` tries another value of one of the `LearnabilityConstants` or `CurveConstants` on the advice.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from benchmarks.default_runs import Run, options, runs
+from benchmarks.default_runs import LEFT_OUT, Run, options, runs
 from benchmarks.savings_classification import table
 from labelworth.arrays import FloatArray, IntArray
-from labelworth.evaluation.stopping import FEWEST_LABELS, PricedLabel, StoppingContext, advise
-from labelworth.evaluation.value_calibration import LEARNABILITY
+from labelworth.evaluation.stopping import (
+    CURVES,
+    FEWEST_LABELS,
+    PricedLabel,
+    StoppingContext,
+    advise,
+)
+from labelworth.models.skill import LEARNABILITY
 
 USES = (500, 2000, 10_000)
+CONSTANTS = {name: each for each in (LEARNABILITY, CURVES["class"]) for name in vars(each)}
 CASES = (
+    *LEFT_OUT,
     *("adhd", "emotions", "treats", "valence", "digits", "satimage", "sms", "banking"),
     *("banking77", "topics", "stance", "politeness", "banking+encoder", "banking77+encoder"),
     *("adhd+rare", "sms+rare", "emotions+hand-over", "banking+hand-over"),
     *("emotions+shuffled", "valence+shuffled", "sms+shuffled"),
+    *("banking+shuffled", "mood+shuffled"),
 )
 
 
@@ -57,15 +67,23 @@ def stabilised(run: Run) -> int:
     return len(run.rounds) - 1
 
 
-def figures(run: Run) -> FloatArray:
-    """For each of `USES`: net money at the advice, the best stop and the peer's; and its labels."""
+def net_money(run: Run, uses: float) -> FloatArray:
+    """At each round, counted from the first one with `FEWEST_LABELS`, and zero before it."""
     labels, losses = np.array([(each.labels, each.loss) for each in run.rounds]).T
-    start, found = np.searchsorted(labels, FEWEST_LABELS), []
-    for uses in USES:
-        net = uses * (losses[start] - losses) - (labels - labels[start])
-        stop = advised(run, uses)
-        found.append((net[stop], net[start:].max(), net[stabilised(run)], labels[stop]))
-    return np.array(found)
+    start = np.searchsorted(labels, FEWEST_LABELS)
+    return (uses * (losses[start] - losses) - (labels - labels[start])) * (labels >= labels[start])
+
+
+def figures(own: list[Run], uses: float) -> FloatArray:
+    """Means of the net money at the advice, at the best stop and at each peer's, and the labels."""
+    rounds = min(len(run.rounds) for run in own)
+    nets, found = [net_money(run, uses) for run in own], []
+    total = np.sum([net[:rounds] for net in nets], axis=0)
+    for run, net in zip(own, nets, strict=True):
+        stop, by_others = advised(run, uses), (total - net[:rounds]).argmax()
+        peers = net[stabilised(run)], net[by_others]
+        found.append((net[stop], net.max(), *peers, run.rounds[stop].labels))
+    return np.mean(found, axis=0)
 
 
 def _values(run: Run) -> tuple[float, float]:
@@ -76,24 +94,25 @@ def _values(run: Run) -> tuple[float, float]:
 def main() -> None:
     parser = options(__doc__, CASES)
     parser.add_argument("--set", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"))
-    arguments, rows, totals = parser.parse_args(), [], np.zeros((len(USES), 4))
+    arguments, rows, totals = parser.parse_args(), [], np.zeros((len(USES), 5))
     recorded = {case: runs(case, arguments) for case in arguments.tasks}
     for name, value in arguments.set:
-        if name not in vars(LEARNABILITY):
-            parser.error(f"--set takes one of {', '.join(vars(LEARNABILITY))}")
-        setattr(LEARNABILITY, name, float(value))
+        if name not in CONSTANTS:
+            parser.error(f"--set takes one of {', '.join(CONSTANTS)}")
+        setattr(CONSTANTS[name], name, float(value))
     for case, own in recorded.items():
-        means = np.mean([figures(run) for run in own], axis=0)
+        means = np.array([figures(own, uses) for uses in USES])
         totals += means
         promised, gained = 100 * np.mean([_values(run) for run in own], axis=0)
-        cells = [f"{x[0]:,.0f} of {x[1]:,.0f}, at {x[3]:.0f}" for x in means]
+        cells = [f"{x[0]:,.0f} of {x[1]:,.0f}, at {x[4]:.0f}" for x in means]
         rows.append([case, *cells, f"{promised:.1f} / {gained:.1f}"])
-    for title, column in (("All, by the advice", 0), ("All, when predictions stabilise", 2)):
-        rows.append([title, *(f"{x[column]:,.0f} of {x[1]:,.0f}" for x in totals), ""])
+    rules = {"the advice": 0, "predictions that stabilise": 2, "the other seeds' best stop": 3}
+    for title, column in rules.items():
+        cells = [f"{x[column]:,.0f} of {x[1]:,.0f}" for x in totals]
+        share = totals[:, column].sum() / totals[:, 1].sum()
+        rows.append([f"All, by {title}: {share:.0%}", *cells, ""])
     header = ["Task", *(f"{uses:,} uses" for uses in USES), "Promised / gained, per 100 uses"]
     table("Net money kept", header, rows)
-    kept, best, peer = totals.sum(axis=0)[:3]
-    print(f"\nThe advice keeps {kept / best:.0%} of the best stops, the peer {peer / best:.0%}.")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -26,7 +28,7 @@ def test_the_tail_keeps_the_order_of_items_and_of_classes():
     margins = np.linspace(0.1, 60, 200)
     raw = np.exp(np.column_stack([0 * margins, margins, -1 + 0 * margins]))
     raw /= raw.sum(axis=1, keepdims=True)
-    found = TopLabelCalibration(np.ones(3), 1.5).apply(raw.copy())
+    found = TopLabelCalibration(np.ones(3), 1.5, np.full(3, 0.5), 1.0).apply(raw.copy())
     assert found.sum(axis=1) == pytest.approx(1)
     assert (np.diff(found[:, 1]) > 0).all()
     assert found[:, 0] / found[:, 2] == pytest.approx(np.e)
@@ -34,6 +36,16 @@ def test_the_tail_keeps_the_order_of_items_and_of_classes():
     odds = np.log(raw[-1, 1] / raw[-1, [0, 2]].sum())
     expected = 1 + 1.5 * np.log1p((odds - 1) / 1.5)
     assert np.log(found[-1, 1] / (1 - found[-1, 1])) == pytest.approx(expected)
+
+
+def test_a_rare_class_that_cannot_be_learned_keeps_its_share_of_the_probability():
+    texts, topics = texts_with_flips(0)
+    rare = [at for topic in "ab" for at in np.flatnonzero(topics == topic)[:2]]
+    learner = lw.Learner(texts[:300], "text", ["a", "b"])
+    learner.teach_all({at: "b" if at in rare else "a" for at in range(50)})
+    assert learner.predict_proba(texts[300:]).max() < 0.95
+    learner.model.top_label = replace(learner.model.top_label, learnability=1.0)
+    assert learner.predict_proba(texts[300:]).max() > 0.95
 
 
 @pytest.mark.parametrize(("flips", "most"), [(0, 0.005), (0.15, 0.0525), (0.5, 0.0525)])

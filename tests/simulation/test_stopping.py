@@ -122,8 +122,9 @@ def test_values_fall_where_the_labels_have_taught_nothing(rows):
         learner = lw.Learner(rows[0], "table", list("abc"), uses=10_000)
         learner.teach_all(dict(enumerate(truth[:100])))
         query = learner.query()[0]
-        record = ModelRecord.of(learner.task, learner.model)
-        found = advise("table", labels(*[5] * 100), [], truth[:100], list("abc"), record=record)
+        record = ModelRecord.of(learner.task, learner.model, learner.utility)
+        history, known = labels(*[5] * 100), {"uses": 10_000, "record": record}
+        found = advise("table", history, [], truth[:100], list("abc"), **known)
         return query.calibrated_value / query.value, found
 
     kept, found = share_kept(list(rows[1]))
@@ -133,3 +134,71 @@ def test_values_fall_where_the_labels_have_taught_nothing(rows):
     assert kept < 0.1
     assert found.stop
     assert "hardly better" in found.reason
+
+
+def test_before_twenty_labels_the_advice_gives_no_value():
+    found = advise("text", labels(*[50] * 10), labels(50))
+    assert not found.stop
+    assert found.reason == "what a label is worth is not known before 20 labels"
+
+
+def test_a_model_that_expects_to_lose_little_has_little_to_gain():
+    def ask(loss):
+        record = ModelRecord(found=frozenset(["ham", "spam"]), loss=loss)
+        return advise("text", labels(*[3] * 100), [], uses=5000, record=record)
+
+    assert not ask(0.3).stop
+    assert ask(0.01).stop
+
+
+def learnable_and_not(kind):
+    """A learner's arguments, with labels that follow from the items and labels that do not."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(300, 2))
+    if kind == "tagging":
+        stems, tags = rng.integers(40, size=(300, 8)), np.array(["N", "V"])
+        items = [[f"w{stem}" for stem in own] for own in stems]
+        truth, options = tags[stems % 2].tolist(), {"task": "tagging", "labels": ["N", "V"]}
+    elif kind == "number":
+        items, truth = rows, (rows[:, 0] + 0.3 * rng.normal(size=300)).tolist()
+        options = {"task": "table", "labels": None, "answer": "number"}
+    elif kind == "several":
+        items, truth = (
+            rows,
+            [[name for name, x in zip("ab", row, strict=True) if x > 0] for row in rows],
+        )
+        options = {"task": "table", "labels": ["a", "b"], "answer": "several"}
+    else:
+        items, truth = rows, np.where(rows[:, 0] > 0, "a", "b").tolist()
+        crowd = {"crowd": lw.Source(lw.PerItem(1), accuracy=0.9)}
+        options = {"task": "table", "labels": ["a", "b"], "sources": crowd}
+    return items, options, truth, [truth[at] for at in rng.permutation(300)]
+
+
+@pytest.mark.parametrize("kind", ["tagging", "number", "several", "noisy"])
+def test_values_of_every_kind_follow_what_the_labels_have_taught(kind):
+    items, options, *both = learnable_and_not(kind)
+    kept = []
+    for truth in both:
+        learner = lw.Learner(items, **options)
+        for index, label in enumerate(truth[:200]):
+            if learner.sources:
+                learner.observe(index, label, "crowd")
+            else:
+                learner.teach(index, label)
+        query = learner.query()[0]
+        kept.append(query.calibrated_value / query.value)
+    assert kept[0] > 0.2
+    assert kept[1] < kept[0] / 5
+
+
+def test_the_taggers_record_does_not_depend_on_when_it_was_trained():
+    items, options, _, truth = learnable_and_not("tagging")
+    at_once, by_steps = lw.Learner(items, **options), lw.Learner(items, **options)
+    at_once.teach_all(dict(enumerate(truth[:60])))
+    by_steps.teach(70, truth[70])
+    for index in range(60):
+        by_steps.teach(index, truth[index])
+        by_steps.model.skill()
+    by_steps.unteach(70)
+    assert by_steps.model.skill() == at_once.model.skill()

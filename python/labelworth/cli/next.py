@@ -97,6 +97,8 @@ def _as_json(project: Project, quote: Quote) -> dict[str, Any]:
 
 
 def _show(project: Project, quotes: list[Quote]) -> None:
+    from labelworth.evaluation.stopping import FEWEST_LABELS
+
     in_money, currency = project.settings.value_is_money, project.settings.currency
     rows = []
     for quote in quotes:
@@ -116,3 +118,5 @@ def _show(project: Project, quotes: list[Quote]) -> None:
     print_table(["id", "value" if in_money else "score", "cost", "text"], rows)
     if not in_money:
         say("Scores are not money: that needs a utility and `uses` in project.toml.")
+    elif project.log.tallies()["labelled"] < FEWEST_LABELS:
+        say(f"These values are guesses: their size is not known before {FEWEST_LABELS} labels.")

@@ -16,6 +16,8 @@ from labelworth.text.figures import amount
 from labelworth.utility import DEFER
 
 _DECISIONS_SHOWN = 6
+_COUNTED_AS_SHARES = 20
+"""From this many decisions on, their counts could be taken for an estimate."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -74,6 +76,8 @@ def _summary(done: PredictionSummary) -> Iterator[str]:
         if others := len(done.decisions) - len(common):
             shown.append(f"and {others:,} more")
         yield f"Decisions {', '.join(shown)}"
+        if total >= _COUNTED_AS_SHARES:
+            yield "          these do not tell the classes' true shares, which an audit measures"
     if done.drift:
         yield "Drift     these items are unlike those that the model learned from"
         if done.drift.words:

@@ -1,7 +1,8 @@
 """The default stopping rule: stop when the next labels are worth less than they cost.
 
-One label's value is too noisy to act on, so recent and upcoming values are averaged. The values are
-also too low until the model has seen a rare class, so the rule adds a bonus for exploration.
+One label's value is too noisy to act on, so recent and upcoming values are averaged. A classifier's
+average is combined with a second estimate, from the shape of learning curves. Values are also too
+low until the model has seen a rare class, so the rule adds a bonus for exploration.
 A goal may have its own rule (`Goal.stopping_test`), as a search has in `recall`.
 """
 
@@ -15,13 +16,15 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from labelworth.evaluation.value_calibration import learnability, scaling_of
+from labelworth.evaluation.scoring import believed_utility
+from labelworth.evaluation.value_calibration import ValueCalibration, scaling_of
 from labelworth.tasks.base import Label, Task
 from labelworth.text.figures import money
 from labelworth.utility import Name, Utility
 
 if TYPE_CHECKING:
-    from labelworth.models.base import Model, ModelSkill
+    from labelworth.models.base import Model
+    from labelworth.models.skill import ModelSkill
 
 FEWEST_LABELS = 20
 FEWEST_OF_A_CLASS = 3
@@ -29,6 +32,25 @@ FEWEST_OF_A_CLASS = 3
 _WINDOW_SHARE, _SHORTEST_WINDOW = 0.2, 10
 _UNLEARNABLE = 0.25
 """Below this learnability, advice to stop says that it is the reason."""
+
+
+@dataclass
+class CurveConstants:
+    """Set by trial. `python -m benchmarks.right_by_default.stopping --set` compares others.
+
+    A loss that falls as a power of the n labels falls by that power times loss / n for each.
+    """
+
+    power: float = 0.14
+    """With two classes."""
+    class_power: float = 0.25
+    """It rises as this power of the number of classes."""
+    weight: float = 0.5
+    """Of that estimate, in a geometric mean with the calibrated EVSI."""
+
+
+CURVES = {"class": CurveConstants()}
+"""By the kind of a task's label type, where one was fitted."""
 
 
 class Priced(Protocol):
@@ -58,16 +80,24 @@ class ModelRecord:
     skill: ModelSkill | None = None
     found: frozenset[Name] = frozenset()
     """The classes that it finds in the pool, as it can by their names without any label."""
+    loss: float | None = None
+    """What it expects to lose on a decision, if it is a classifier with only exact labels."""
 
     @classmethod
-    def of(cls, task: Task, model: Model) -> ModelRecord:
-        """The record of a classifier with a `skill`. That of any other model is empty."""
-        if (skill := model.skill()) is None:
-            return cls()
+    def of(cls, task: Task, model: Model, utility: Utility) -> ModelRecord:
+        """The record of a model, under a utility that is aligned with the task."""
+        skill = model.skill()
+        if skill is None or task.label_type.kind not in CURVES:
+            return cls(skill)
         sample, probabilities = model.sample(), model.sample_probabilities()
-        likely = (probabilities if sample is None else probabilities[sample]) > 0.5
-        found = np.flatnonzero(likely.sum(axis=0) >= FEWEST_OF_A_CLASS)
-        return cls(skill, frozenset(task.labels[at] for at in found))
+        probabilities = probabilities if sample is None else probabilities[sample]
+        common = np.flatnonzero((probabilities > 0.5).sum(axis=0) >= FEWEST_OF_A_CLASS)
+        found = frozenset(task.labels[at] for at in common)
+        if skill.information < 1:
+            return cls(skill, found)
+        shares = probabilities.mean(axis=0)
+        best = sum(weight * shares @ use.matrix.max(axis=1) for weight, use in utility.end_uses)
+        return cls(skill, found, max(float(best) - believed_utility(probabilities, utility), 0.0))
 
 
 @dataclass(frozen=True)
@@ -118,9 +148,16 @@ def advise(
     recent = [label for label in (*history[-window:], *upcoming) if label.value is not None]
     if not recent:
         return None
-    learnable = learnability(context.record.skill)
-    factor = learnable * scaling_of(task, context.for_model).at(units)
-    value = factor * sum(label.value or 0 for label in recent) / len(recent)
+    record = context.record
+    calibration = ValueCalibration(scaling_of(task, context.for_model), units, record.skill)
+    value = calibration.scaled(sum(label.value or 0 for label in recent) / len(recent))
+    if record.loss is not None and labels:
+        curve = CURVES[task.label_type.kind]
+        power = curve.power * (len(task.labels) / 2) ** curve.class_power
+        by_curve = context.uses * power * record.loss / len(labels)
+        value = value ** (1 - curve.weight) * by_curve**curve.weight
+    learnable = calibration.learnability
+    value *= learnable
     cost = sum(label.cost for label in recent) / len(recent)
     worth, price = (money(sum_, context.currency) for sum_ in (value, cost))
     comparison = f"the next labels are worth about {worth} each and cost {price}"
@@ -130,10 +167,11 @@ def advise(
             reason += f"; the budget covers about {max(int(context.left / cost + 1e-9), 1):,} more"
         return Advice(False, value, cost, reason)
 
+    answered = max(len(labels), len(history))
+    if len(labels) < FEWEST_LABELS and (answered < FEWEST_LABELS or value < cost):
+        return keep_going(f"what a label is worth is not known before {FEWEST_LABELS} labels")
     if value >= cost:
         return keep_going(comparison)
-    if len(labels) < FEWEST_LABELS:
-        return keep_going(f"values are unreliable before {FEWEST_LABELS} labels")
     risks = task.costs_of_missing(context.utility, counts)
     if len(risks) > 1 and sorted(counts[name] for name in risks)[-2] < FEWEST_OF_A_CLASS:
         return keep_going(
@@ -144,7 +182,7 @@ def advise(
     # Of a class that the model finds already, only what it costs beyond any other is at risk.
     cheapest = min(filter(None, risks.values()), default=0.0)
     risks = {
-        name: max(risk - cheapest, 0.0) if name in context.record.found else risk
+        name: max(risk - cheapest, 0.0) if name in record.found else risk
         for name, risk in risks.items()
     }
     bonuses = {
@@ -154,7 +192,7 @@ def advise(
     if value + max(bonuses.values(), default=0.0) >= cost:
         return keep_going(_rare_class_reason(max(bonuses, key=bonuses.__getitem__), counts))
     if learnable < _UNLEARNABLE:
-        comparison += ", since the model predicts its labels hardly better than their shares do"
+        comparison += ", since the model predicts its labels hardly better than a constant does"
     return Advice(True, value, cost, comparison)
 
 

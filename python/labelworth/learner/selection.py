@@ -16,7 +16,7 @@ from labelworth.alignment import by_name
 from labelworth.arrays import BoolArray, FloatArray, IntArray, changes, offsets_of
 from labelworth.errors import InputError
 from labelworth.evaluation.errors_left import FEWEST_DRAWS, counted_draws, estimate_errors
-from labelworth.evaluation.value_calibration import ValueCalibration, learnability, scaling_of
+from labelworth.evaluation.value_calibration import ValueCalibration, scaling_of
 from labelworth.goals import Goal
 from labelworth.learner.draws import RandomDraws
 from labelworth.learner.label_errors import item_errors
@@ -211,8 +211,7 @@ class Selector:
         labelled = int(is_labelled(self.state.pool.labels).sum())
         for_model = self.goal.delivers_model
         skill = self.state.model.skill() if for_model else None
-        scaling = scaling_of(self.state.task, for_model)
-        return ValueCalibration(scaling, labelled, learnability(skill))
+        return ValueCalibration(scaling_of(self.state.task, for_model), labelled, skill)
 
     # Candidates and their prices.
 

@@ -16,6 +16,7 @@ from labelworth.arrays import Float32Array, FloatArray, IntArray, offsets_of
 from labelworth.errors import InputError
 from labelworth.features.encoders import Encoder
 from labelworth.features.label_texts import Descriptions
+from labelworth.models.skill import ModelSkill
 from labelworth.serialization import Serializable
 from labelworth.tasks.base import Items, LabelArray, Task, check_collection
 from labelworth.utility import Utility
@@ -38,16 +39,6 @@ class Standing:
     """With `low`, a 95% interval. Differences are known far better than these suggest."""
     chance: float
     """The probability that it is the best on these items. Ties share it."""
-
-
-class ModelSkill(NamedTuple):
-    """What a model has gained on its own labels, each predicted without itself."""
-
-    labels: int
-    log_loss: float
-    """Summed over those labels."""
-    baseline: float
-    """The same for a model that knows only how common each class is."""
 
 
 class Deferred(NamedTuple):
@@ -267,7 +258,7 @@ class Model(ABC):
         return None
 
     def skill(self) -> ModelSkill | None:
-        """Its leave-one-out record on exact labels, if it has one at no extra cost."""
+        """Its record on held-out labels and answers, if it can tell at little cost."""
         return None
 
     def members(self, units: IntArray) -> tuple[FloatArray, FloatArray] | None:

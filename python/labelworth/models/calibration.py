@@ -170,20 +170,6 @@ def _log_evidence(
     )
 
 
-def base_rate_log_loss(classes: IntArray, width: int) -> float:
-    """The total log loss of predicting these labels from how common each of `width` classes is.
-
-    It is the better of two fits. Leave-one-out frequencies suit a rare class. A softmax's biases
-    suit many classes, and have seen each label, as they have in a model's calibration.
-    """
-    counts = np.bincount(classes, minlength=width)
-    left_out = -np.log(counts[classes] / (len(classes) - 1 + width)).sum()
-    # With one step of Newton's method from zero, since the prior keeps the biases small.
-    expected = len(classes) / width
-    biases = (counts - expected) / (expected + CALIBRATION.bias_sd**-2)
-    return float(min(left_out, counts @ (np.logaddexp.reduce(biases) - biases)))
-
-
 def fit_softmax_noisy(
     exact: tuple[FloatArray, IntArray], noisy: tuple[FloatArray, FloatArray], prior: SoftmaxPrior
 ) -> SoftmaxCalibration:

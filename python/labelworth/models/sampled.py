@@ -17,8 +17,9 @@ import numpy as np
 from labelworth import progress
 from labelworth.arrays import FloatArray, IntArray
 from labelworth.features.encoders import Encoder
-from labelworth.models.base import Coupling, Model, ModelSkill, Portable, Resumable, Teacher
+from labelworth.models.base import Coupling, Model, Portable, Resumable, Teacher
 from labelworth.models.rare_classes import BLOCK, by_likeness, leaders
+from labelworth.models.skill import ModelSkill
 from labelworth.tasks.base import Items, LabelArray, Task, is_labelled
 
 SAMPLE = 100_000

@@ -10,7 +10,8 @@ Beyond a knee, the log odds of the likeliest class grow only logarithmically, as
     calibrated = knee + width * log(1 + (log odds - knee) / width)
 
 This is strictly increasing and has no ceiling. It never changes which class is the likeliest, nor
-the odds between the others.
+the odds between the others. Last, it is averaged with the class's share of the labels, by the
+probability that the model has learned nothing at all.
 """
 
 from __future__ import annotations
@@ -22,6 +23,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from labelworth.arrays import FloatArray, IntArray
+from labelworth.models.calibration import CALIBRATION
+from labelworth.models.skill import class_skill
 from labelworth.serialization import Context, Serializable, State
 
 
@@ -34,6 +37,8 @@ class TopLabelConstants:
     rare_class_offset: float = 1.5
     """It lies lower by this times the mean, over the classes, of 1 / (1 + their labels). The
     items of a class that has hardly been seen are confidently given to another."""
+    class_weight: float = 0.7
+    """How far a class's knee follows the accuracy that is expected where it is predicted."""
     width: float = 0.2
     """Divided by the leave-one-out error rate, and by the root of the error rate that the softmax
     expects in the pool."""
@@ -50,6 +55,9 @@ class TopLabelCalibration(Serializable):
 
     knees: FloatArray
     width: float
+    shares: FloatArray
+    """Each class's confidence if nothing was learned: its share of the labels, or else a half."""
+    learnability: float
 
     def apply(self, probabilities: FloatArray) -> FloatArray:
         """Calibrate a softmax's probabilities, of shape (items, classes), in place."""
@@ -60,32 +68,54 @@ class TopLabelCalibration(Serializable):
         rest = np.maximum(np.einsum("ij->i", probabilities), 1e-300)
         excess = np.log(confidence / rest) - knees
         bent = expit(-knees - self.width * np.log1p(np.maximum(excess, 0) / self.width))
-        probabilities *= np.where(excess > 0, bent / rest, 1)[:, None]
-        probabilities[top] = np.where(excess > 0, 1 - np.einsum("ij->i", probabilities), confidence)
+        error = np.where(excess > 0, bent, rest)
+        error += (1 - self.learnability) * np.maximum(1 - self.shares[top[1]] - error, 0)
+        probabilities *= (error / rest)[:, None]
+        # Ties must stay ties, so a confidence that has not changed is not computed again.
+        changed = error != rest
+        probabilities[top] = np.where(changed, 1 - np.einsum("ij->i", probabilities), confidence)
         return probabilities
 
     def to_dict(self) -> dict[str, Any]:
-        return {"knees": self.knees, "width": self.width}
+        return dict(vars(self))
 
     @classmethod
     def from_dict(cls, state: State, context: Context) -> Self:
-        return cls(state["knees"], float(state["width"]))
+        width, learnability = float(state["width"]), float(state["learnability"])
+        return cls(state["knees"], width, state["shares"], learnability)
 
 
-def fit_top_label(pool: FloatArray, left_out: FloatArray, classes: IntArray) -> TopLabelCalibration:
+def fit_top_label(
+    pool: FloatArray, left_out: FloatArray, classes: IntArray, *, noisy: bool = False
+) -> TopLabelCalibration:
     """The calibration for a task, from a softmax's predictions.
 
     Args:
         pool: Its probabilities for a sample of the pool, leave-one-out where there are labels.
         left_out: Its leave-one-out probabilities for the items with exact labels.
         classes: Those items' classes.
+        noisy: Whether there are noisy answers too. The exact labels are then checks of doubtful
+            answers, and say little of what was learned.
     """
     c, counts = TOP_LABEL, np.bincount(classes, minlength=pool.shape[1])
     error_rate = (np.count_nonzero(left_out.argmax(axis=1) != classes) + 1) / (len(classes) + 2)
     if not len(pool):
         pool = np.full((1, len(counts)), 1 / len(counts))
-    odds = logit(np.minimum(np.append(pool.mean(axis=0), pool.max(axis=1).mean()), 1 - 1e-9))
-    knee = odds[-1] - c.knee_offset - c.rare_class_offset * np.mean(1 / (1 + counts))
-    width = c.width / (error_rate * np.sqrt(expit(-odds[-1])))
+    errors, predicted = 1 - pool.max(axis=1) + 1e-9, pool.argmax(axis=1)
+    # A class that is hardly ever predicted takes the pool's error rate.
+    prior = 0.1 * len(pool) / len(counts)
+    by_class = np.bincount(predicted, errors, len(counts)) + prior * errors.mean()
+    by_class /= np.bincount(predicted, minlength=len(counts)) + prior
+    knees = -c.class_weight * logit(by_class) - (1 - c.class_weight) * logit(errors.mean())
+    knees -= c.knee_offset + c.rare_class_offset * np.mean(1 / (1 + counts))
     # To be as sure of a class as its share of the pool needs no evidence about the item.
-    return TopLabelCalibration(np.maximum(odds[:-1], max(knee, 0)), float(width))
+    knees = np.maximum(knees, logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9)))
+    learnability = 1.0
+    if len(classes) and not noisy:
+        learnability = class_skill(left_out, classes, CALIBRATION.bias_sd).learnability
+    return TopLabelCalibration(
+        knees,
+        width=float(c.width / (error_rate * np.sqrt(errors.mean()))),
+        shares=np.maximum((counts + 1) / (counts + 1).sum(), 0.5),
+        learnability=learnability,
+    )

@@ -13,20 +13,23 @@ import numpy as np
 from labelworth.arrays import Float32Array, FloatArray, IntArray
 from labelworth.features.label_texts import Descriptions
 from labelworth.features.products import Pairs, Side, Term
-from labelworth.models import calibration
-from labelworth.models.base import MIN_ITEMS, Coupling, ModelSkill, Teacher
+from labelworth.models import calibration, skill
+from labelworth.models.base import MIN_ITEMS, Coupling, Teacher
 from labelworth.models.gp import hyperparameters as hyper
 from labelworth.models.gp.constants import GP
 from labelworth.models.gp.kernel import Hyperparameters, Kernel, Points
 from labelworth.models.gp.label_prior import ZeroShotFeatures
 from labelworth.models.gp.posterior import LatentCoupling, LatentPosterior
 from labelworth.models.gp.process import GaussianProcess, NoisyTargets
+from labelworth.models.skill import ModelSkill
 from labelworth.models.top_label import TopLabelCalibration, fit_top_label
-from labelworth.tasks.base import Items
+from labelworth.tasks.base import UNLABELLED, Items, is_labelled
 from labelworth.tasks.scale import Scale
 
 MAX_MULTI_LABEL_CALIBRATION = 1500
 """The most items that a multi-label calibration is fitted to."""
+MAX_MULTI_LABEL_SKILL = 300
+"""The most of those on which its skill is measured."""
 TOP_LABEL_SAMPLE = 1000
 """About how many of the pool's items show how sure a classifier is on average."""
 
@@ -55,9 +58,7 @@ class GPClassifier(GaussianProcess):
         items, likelihoods = self._soft_rows()
         if not len(items):
             return None
-        uniform = 1 / self._classes
-        centred = likelihoods - uniform
-        shares = np.minimum(np.square(centred).sum(axis=1) / (1 - uniform), 1)
+        centred, shares = likelihoods - 1 / self._classes, skill.information_shares(likelihoods)
         return items, centred / shares[:, None], (1 + params.noise) * (1 / shares - 1)
 
     def held_out(self) -> FloatArray:
@@ -66,13 +67,18 @@ class GPClassifier(GaussianProcess):
         return self._link(means)
 
     def skill(self) -> ModelSkill | None:
-        noisy, (items, means) = self.posterior.extra_noise is not None, self._left_out
-        if noisy or not len(items):
+        self.update()
+        items, means = self._left_out
+        if not len(items):
             return None
-        classes = np.array([self.labels[item] for item in items.tolist()])
-        own = self._link(means)[np.arange(len(classes)), classes]
-        baseline = calibration.base_rate_log_loss(classes, self._classes)
-        return ModelSkill(len(classes), float(-np.log(own + 1e-300).sum()), baseline)
+        probabilities = self.calibration.probabilities(means)
+        classes = np.array([self.labels.get(item, UNLABELLED) for item in items.tolist()])
+        if (exact := is_labelled(classes)).all():
+            return skill.class_skill(probabilities, classes, calibration.CALIBRATION.bias_sd)
+        likelihoods = np.zeros_like(probabilities)
+        likelihoods[exact, classes[exact]] = 1
+        likelihoods[~exact] = [self._soft[item] for item in items[~exact].tolist()]
+        return skill.noisy_skill(probabilities, likelihoods)
 
     def _link(self, means: FloatArray) -> FloatArray:
         probabilities = self.calibration.probabilities(means)
@@ -113,7 +119,9 @@ class GPClassifier(GaussianProcess):
         sampled = (rows % step == 0) & (rows < self.kernel.fitted_size)
         pool[rows[sampled] // step] = means[sampled]
         softmax = self.calibration.probabilities
-        self.top_label = fit_top_label(softmax(pool), softmax(labelled[0]), labelled[1])
+        self.top_label = fit_top_label(
+            softmax(pool), softmax(labelled[0]), labelled[1], noisy=not exact.all()
+        )
 
     def _probabilities_from(
         self, means: FloatArray, variances: FloatArray, items: IntArray | slice
@@ -220,13 +228,32 @@ class GPMultiLabel(GaussianProcess):
             self._fit_zero_shot()
         held, means = posterior.leave_one_out()
         held, means = held[-MAX_MULTI_LABEL_CALIBRATION:], means[-MAX_MULTI_LABEL_CALIBRATION:]
-        self.calibration = calibration.fit_sigmoid(
-            means,
-            self._features[items[held]],
-            labels.reshape(-1, self._count)[held].astype(float),
-            base_rate=self._base_rate,
-            directional=self.kernel.directional,
+        applies = labels.reshape(-1, self._count)[held].astype(float)
+        self._left_out = items[held], means, applies
+        self.calibration = self._fit_sigmoid(means, self._features[items[held]], applies)
+
+    def _fit_sigmoid(
+        self, means: FloatArray, features: Float32Array, applies: FloatArray
+    ) -> calibration.SigmoidCalibration:
+        return calibration.fit_sigmoid(
+            means, features, applies, base_rate=self._base_rate, directional=self.kernel.directional
         )
+
+    def skill(self) -> ModelSkill | None:
+        self.update()
+        items, means, applies = (each[-MAX_MULTI_LABEL_SKILL:] for each in self._left_out)
+        if not len(items):
+            return None
+        features = self._features[items]
+        blank = np.zeros_like(means), features[:, :, :0]
+        own, baseline = (
+            skill.log_loss(np.where(applies.ravel(), found[:, 1], found[:, 0]))
+            for found in (
+                self.calibration.probabilities(means, features),
+                self._fit_sigmoid(*blank, applies).probabilities(*blank),
+            )
+        )
+        return ModelSkill(len(items), own, baseline)
 
     def _probabilities_from(
         self, means: FloatArray, variances: FloatArray, items: IntArray | slice
@@ -319,6 +346,11 @@ class GPRegressor(GaussianProcess):
         predictive = self.probabilities().copy()
         predictive[self._left_out[0]] = self.calibration.predictive(*self._left_out[1:])
         return predictive
+
+    def skill(self) -> ModelSkill | None:
+        items = self.posterior.leave_one_out()[0]
+        numbers = np.append(list(self._trained_on.values()), self._soft_rows()[1][:, 0])[items]
+        return skill.number_skill(self.calibration.predictive(*self._left_out[1:])[:, 0], numbers)
 
     @property
     def _scale(self) -> Scale:

@@ -15,10 +15,12 @@ from labelworth.arrays import Float32Array, FloatArray, IntArray, offsets_of, ra
 from labelworth.errors import InputError
 from labelworth.features.sequences import WindowEncoder
 from labelworth.models.base import Coupling, Model, ModelConfig, ModelInputs
+from labelworth.models.skill import ModelSkill
 from labelworth.models.tagger.portable import PortableTagger
 from labelworth.models.tagger.projection import fit_word_encoder
+from labelworth.models.tagger.skill import CrossValidation, Example
 from labelworth.models.tagger.training import TAGGER, TrainingSettings
-from labelworth.tasks.base import UNLABELLED, Items
+from labelworth.tasks.base import UNLABELLED, Items, is_labelled
 from labelworth.tasks.tagging import Tagging
 from labelworth.text.sequences import alphabet_of
 
@@ -68,6 +70,8 @@ class TaggerModel(Model):
         self.offsets = offsets_of(task.sizes(items))
         """Where each sentence's words start."""
         self._classes = np.full(self.offsets[-1], UNLABELLED)
+        self._order: dict[int, None] = {}
+        """The sentences that have labels or answers, in the order in which they got them."""
         self._sample: SentenceSample | None = None
         self._start()
 
@@ -85,6 +89,7 @@ class TaggerModel(Model):
         self._chain = Chain(self._sentences, self._options)
         self._chain.add(self._sentences, blocks)
         self._repeats = self._chain.repeats(0)
+        self._validation = CrossValidation(self._options, self._word_encoder)
         self._fitted_size = len(self._classes)
         self._taught = False
         self._probabilities: FloatArray | None = None
@@ -115,7 +120,7 @@ class TaggerModel(Model):
     def teach(self, item: int, classes: IntArray) -> None:
         self._chain.teach(item, classes.tolist())
         self._classes[self.offsets[item] : self.offsets[item + 1]] = classes
-        self._taught, self._probabilities = True, None
+        self._note(item)
 
     def teach_soft(self, item: int, likelihoods: FloatArray | None) -> None:
         self._likelihoods.pop(item, None)
@@ -125,7 +130,30 @@ class TaggerModel(Model):
         else:
             self._likelihoods[item] = likelihoods
         self._chain.weigh(item, np.ascontiguousarray(likelihoods, dtype=np.float32))
+        self._note(item)
+
+    def _note(self, item: int) -> None:
+        """Note that what is known of this sentence has changed."""
+        if item in self._likelihoods or is_labelled(self._classes_of(item)).any():
+            self._order[item] = None
+        else:
+            self._order.pop(item, None)
         self._taught, self._probabilities = True, None
+
+    def _classes_of(self, item: int) -> IntArray:
+        return self._classes[self.offsets[item] : self.offsets[item + 1]]
+
+    def skill(self) -> ModelSkill | None:
+        self.update()
+        return self._validation.skill(map(self._example, self._order))
+
+    def _example(self, item: int) -> Example:
+        """A sentence with its labels, and for its other words the likeliest answers."""
+        classes = self._classes_of(item)
+        if (likelihoods := self._likelihoods.get(item)) is not None:
+            answered = ~is_labelled(classes) & (np.ptp(likelihoods, axis=1) > 1e-3)
+            classes = np.where(answered, likelihoods.argmax(axis=1), classes)
+        return tuple(self._sentences[item]), tuple(classes.tolist())
 
     def update(self) -> None:
         if not self._taught:

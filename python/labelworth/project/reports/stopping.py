@@ -77,14 +77,11 @@ def stopping_advice(
     held = config.store.states.label_counts()
     answers = chain.from_iterable(repeat(label, count) for label, count in held)
     queries, for_model = list(upcoming), settings.goal_type.delivers_model
-    context = StoppingContext(
-        config.task.align(config.utility),
-        settings.uses or len(config.store.items),
-        left,
-        settings.currency,
-        for_model,
-        ModelRecord.of(config.task, learner().model) if queries and for_model else ModelRecord(),
-    )
+    utility, record = config.task.align(config.utility), ModelRecord()
+    if queries and for_model:
+        record = ModelRecord.of(config.task, learner().model, utility)
+    uses = settings.uses or len(config.store.items)
+    context = StoppingContext(utility, uses, left, settings.currency, for_model, record)
     found = advise(config.task, context, history, queries, answers)
     if found is None:
         return StoppingAdvice(advice="There is no advice until EVSI has chosen some labels.")
