@@ -202,3 +202,15 @@ def test_the_taggers_record_does_not_depend_on_when_it_was_trained():
         by_steps.model.skill()
     by_steps.unteach(70)
     assert by_steps.model.skill() == at_once.model.skill()
+
+
+def test_a_stream_is_not_bought_where_the_labels_have_taught_nothing():
+    items, options, *both = learnable_and_not("number")
+    verdicts = []
+    for truth in both:
+        learner = lw.Learner(items, uses=100_000, **options)
+        learner.teach_all(dict(enumerate(truth[:250])))
+        learner.pay = lw.PerItem(learner.consider([1.0, 1.0]).value / 2)
+        verdicts.append(learner.consider([1.0, 1.0]))
+    assert verdicts[0]
+    assert verdicts[1].reason == "the labels so far have taught the model too little"

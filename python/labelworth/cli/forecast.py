@@ -16,11 +16,7 @@ if TYPE_CHECKING:
     from labelworth.evaluation.forecast import Forecast
     from labelworth.pay import Pay
 
-_BASES = {
-    "test file": "on the test file",
-    "audit": "by the audit",
-    "model": "by the model's own estimate, which is unverified",
-}
+_BASES = {"test file": "on the test file", "audit": "by the audit"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -106,8 +102,11 @@ def _costs(found: Forecast, pays: list[Pay]) -> list[dict[str, Any]]:
 def _describe(
     found: Forecast, costs: list[dict[str, Any]], left: float | None, currency: str
 ) -> None:
-    ends = " (95%: {:.3g} to {:.3g})".format(*found.interval) if found.interval else ""
-    say(f"The {found.metric} is now {found.now:.3g}{ends}, {_BASES[found.basis]}.")
+    if found.interval is None:
+        say(f"The {found.metric} is not known yet. The model itself expects {found.now:.3g}.")
+    else:
+        ends = "95%: {:.3g} to {:.3g}".format(*found.interval)
+        say(f"The {found.metric} is now {found.now:.3g} ({ends}), {_BASES[found.basis]}.")
     if found.verdict == "reached":
         say(f"The target of {found.target:g} is reached already.")
         return

@@ -16,6 +16,7 @@ from labelworth.alignment import by_name
 from labelworth.arrays import BoolArray, FloatArray, IntArray, changes, offsets_of
 from labelworth.errors import InputError
 from labelworth.evaluation.errors_left import FEWEST_DRAWS, counted_draws, estimate_errors
+from labelworth.evaluation.stopping import FEWEST_LABELS
 from labelworth.evaluation.value_calibration import ValueCalibration, scaling_of
 from labelworth.goals import Goal
 from labelworth.learner.draws import RandomDraws
@@ -422,10 +423,12 @@ class Selector:
     def consider(self, item: Any, budget: float, to_come: int | None) -> Verdict:
         """Whether one item of a stream is worth its price, beside a sample of the pool."""
         pool = self.state.pool
+        has_record = len(pool.labelled()) >= FEWEST_LABELS
+        learnability = self.calibration().learnability if has_record else 1.0
         with self.state.temporary_items(synthesis.alone(item)) as added:
             others = pool.sample(streams.COMPARED_WITH, self.state.seed, before=len(pool) - 1)
             context = self.context(np.concatenate([others, pool.units(added)]), temporary=1)
-            value, worth, reason = streams.judge(context, budget, to_come)
+            value, worth, reason = streams.judge(context, budget, to_come, learnability)
             query = self._query(context.candidates, len(context.candidates) - 1)
         return Verdict(item, value, query.cost, query.suggestion, worth, reason)
 

@@ -11,8 +11,13 @@ COMPARED_WITH = 100
 """How many unlabelled items stand in for the rest of the stream."""
 
 
-def judge(context: QueryContext, budget: float, to_come: int | None) -> tuple[float, bool, str]:
-    """The last candidate's value, whether to buy it, and why. It is compared with the others."""
+def judge(
+    context: QueryContext, budget: float, to_come: int | None, learnability: float
+) -> tuple[float, bool, str]:
+    """The last candidate's value, whether to buy it, and why. It is compared with the others.
+
+    `learnability` is the probability that labels teach the model anything.
+    """
     candidates = context.candidates
     everything = np.arange(len(candidates))
     estimator = make_estimator(context, everything, whole=True)
@@ -26,6 +31,8 @@ def judge(context: QueryContext, budget: float, to_come: int | None) -> tuple[fl
         return value, True, "too little is known yet to value a label"
     if value <= cost:
         return value, False, "it is worth less than it costs"
+    if value * learnability <= cost:
+        return value, False, "the labels so far have taught the model too little"
     if to_come and len(candidates) > 1:
         ratios = candidates.per_cost(values)
         better = (
