@@ -42,7 +42,9 @@ def upgrade(description: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         for name in ("labels", "utility", "model")
     )
     if model["kind"] == "tagger":
-        kind, state = "tagger", model | {"projection": model["space"]["axes"]}
+        options = dict(model["options"])
+        options["biases"] = options.pop("leanings")
+        kind, state = "tagger", model | {"projection": model["space"]["axes"], "options": options}
     elif model["kind"] == "parzen" and model["width"] != len(labels):
         raise ValueError("a false shape")
     else:
