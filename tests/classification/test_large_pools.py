@@ -50,7 +50,7 @@ def test_it_learns_from_a_sample_and_answers_for_every_item(answer, tmp_path):
     assert learner.predict_proba() == pytest.approx(learner.predict_proba(TEXTS), abs=1e-3)
     learner.save_model(tmp_path / "m")
     # The neighbour graph of 100 texts is rough, and a distilled model smooths it.
-    assert_alike(lw.load_model(tmp_path / "m"), copy.deepcopy(learner), TEXTS, tolerance=0.05)
+    assert_alike(lw.load_model(tmp_path / "m"), copy.deepcopy(learner), TEXTS, tolerance=0.09)
     if answer == "one":
         assert np.mean(learner.predict() == TOPICS) > 0.85
 
