@@ -111,6 +111,14 @@ def test_noisy_answers_may_be_decorated_or_unusable(save):
         load("a.csv", "text", ReadOptions("xy", noisy=True))
 
 
+def test_minus_one_is_an_abstention_only_in_snorkels_matrix(save):
+    options = ReadOptions(answer_columns=["a", "b"], noisy=True)
+    save("a.csv", "text,a,b\n" + "Late,1,-1\nFine,-1,0\n" * 10)
+    assert load("a.csv", "text", options).truth[:2] == ["1", "0"]
+    with pytest.raises(InputError, match="--labels"):
+        load(save("b.csv", "text,a,b\n" + "Late,-1,-1\nSo,0,0\nFine,1,1\n" * 10), "text", options)
+
+
 def test_one_id_may_not_stand_for_two_texts(save):
     save("a.csv", "id,text,who,label\n1,Late,Kim,a\n1,Fine,Lou,b\n")
     with pytest.raises(InputError, match="line 3: the id '1' stands for another item on line 2"):

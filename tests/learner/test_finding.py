@@ -52,6 +52,13 @@ def test_wanted_rows_come_first_among_several_classes():
     assert read(learner, classes.tolist(), 50).count(1) == (classes == 1).sum()
 
 
+def test_one_rejection_does_not_bury_a_large_cluster():
+    texts, _ = pool(every=2)
+    learner = searcher(texts)
+    learner.teach(0, False)
+    assert any("mood" in texts[query.index] for query in learner.query(10))
+
+
 def test_a_description_shortens_the_start():
     learner = searcher(descriptions={True: "mooda moodb moodc"})
     assert all(read(learner, pool()[1], 10))

@@ -161,6 +161,20 @@ def test_a_batch_takes_maybes_reasons_and_notes(review, run, tmp_path):
     assert review.log.accounts()["ann"].items == 3
 
 
+def test_two_databases_share_their_columns_and_a_finished_search_has_no_audit(run, tmp_path):
+    first, second = tmp_path / "a.csv", tmp_path / "b.csv"
+    first.write_text("title,abstract,journal,included\nOwls,They hunt.,Birds,1\n")
+    rows = "".join(f"{title(n)},{abstract(n)[:30]},Soils,0\n" for n in range(40))
+    second.write_text(f"Title,Abstract,Source title,included\n{rows}")
+    run("init", tmp_path / "p", first, second, *OPTIONS)
+    assert run("status", tmp_path / "p", "--json")["quality"] == []
+    with lw.open(tmp_path / "p") as project:
+        assert {row["journal"] for row in exported(run, project, tmp_path).values()} == {
+            "Birds",
+            "Soils",
+        }
+
+
 def test_python_takes_maybes_and_reasons(review, run, tmp_path):
     learner = review.learner
     learner.teach(review.index_of("100"), "maybe")

@@ -19,7 +19,7 @@ _NAMES = {
     "title": ("title", "primary title", "article title", "document title", "ti", "display name"),
     "abstract": ("abstract", "notes abstract", "abstract note", "ab"),
     "authors": (
-        *("authors", "author", "first authors", "author names", "au", "contributors"),
+        *("authors", "author", "author(s)", "first authors", "author names", "au", "contributors"),
         *("authorships.author.display name", "authorships.raw author name"),
     ),
     "year": (
@@ -162,7 +162,7 @@ def screening(
         decisions = {"": "include" if listed[1] in ("select", "included") else "exclude"}
     elif reasons and not decisions:
         decisions = {"": "exclude"}
-    elif "consensus" in row and not decisions:
+    elif not decisions:
         decisions = _abstrackr_decisions(row)
     reasons += rayyan.get("RAYYAN-EXCLUSION-REASONS", "").split(",")
     return decisions, _filled(notes), _filled(reasons)
@@ -170,14 +170,15 @@ def screening(
 
 def _abstrackr_decisions(row: Mapping[str, Any]) -> dict[str, Decision]:
     """The consensus. One screener makes none, so without it, the screeners' columns after it."""
-    after = list(row)[list(row).index("consensus") :]
+    keys = list(map(column_key, row))
+    after = list(row)[keys.index("consensus") :] if "consensus" in keys else []
     found: dict[str, Decision] = {}
-    for column in after if "(internal) id" in row else after[:1]:
+    for column in after if "(internal) id" in keys else after[:1]:
         key = label_key(str(row[column]))
         decision = meaning({"-1": "exclude", "0": "maybe"}.get(key, key))
         if decision and " notes (" not in column:
             found[column] = decision
-    return {"": found["consensus"]} if "consensus" in found else found
+    return {"": found[after[0]]} if after and after[0] in found else found
 
 
 def _filled(texts: Iterable[str]) -> tuple[str, ...]:

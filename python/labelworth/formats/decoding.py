@@ -148,11 +148,12 @@ class InputFile:
 
     @property
     def encoding_note(self) -> str | None:
-        """Once the text has been read: a sample of it, if a code page was detected."""
-        if self._stated or vars(self).get("encoding", "ascii").startswith(("ascii", "utf")):
+        """Once the text has been read: a sample of it, if its encoding was a guess."""
+        certain = ("ascii", "utf-8", "utf-16", "utf-32")
+        if self._stated or vars(self).get("encoding", "ascii") in certain:
             return None
-        line = next((line for line in self.lines() if not line.isascii()), "")
-        sample = re.findall(r".{0,30}?[^\0-\x7f][^\r\n]{0,50}|$", line)[0]
+        line = next((line for line in self.lines() if not line.isascii()), self.text(50))
+        sample = [*re.findall(r".{0,30}?[^\0-\x7f][^\r\n]{0,50}", line), line][0]
         return f"read as {self.encoding}, as in {sample!r}; if wrong, give --encoding"
 
     @contextmanager

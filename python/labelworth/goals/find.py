@@ -63,7 +63,7 @@ class FindGoal(Goal):
     def default_strategy(self, task: Task, model: Model) -> Strategy:
         from labelworth.strategies.finding import Find
 
-        return Find(self.wanted_class(task), model.explores)
+        return Find(self.wanted_class(task), model.explores, model.described)
 
     def logged_strategy(self, name: str) -> str:
         return "find" if name == "evsi" else name

@@ -158,6 +158,8 @@ class Model(ABC):
     """Whether the labels serve to rank candidate models, through `standings`."""
     explores = False
     """Whether its probabilities are sharp enough for a search to trade them off against EVSI."""
+    described = False
+    """Whether a description lets it rank a search's items before the first find."""
     learns_soft = False
     """Whether it has `teach_soft`. If not, it is taught noisy answers as classes."""
     holds_out = False

@@ -20,8 +20,9 @@ class Find:
     """Scores an item by the finds that it is worth: its own probability, and its label's EVSI.
 
     The decision that a label may turn is whether another item is read sooner than in random
-    order, which gains that item's probability less the mean. No item below the mean is picked while
-    there is one above it, as the test of recall assumes.
+    order, which gains that item's probability less the mean. Once there is a find or a description
+    to rank by, no item below the mean is picked while there is one above it, as the test of recall
+    assumes. Until then the shortlist is drawn at random.
 
     Prices play no part. Probabilities are too flat to be divided by them: that reads every bare
     title before the first likely abstract.
@@ -30,16 +31,20 @@ class Find:
     wanted: int
     """The class, by position."""
     explore: bool = True
+    described: bool = False
 
     def picks(self, context: QueryContext) -> Iterator[Pick]:
         candidates = context.candidates
         p = context.probabilities[candidates.units, self.wanted]
         left = context.rng.permutation(len(candidates))
-        left = left[np.argsort(-p[left], kind="stable")]
+        found = (context.labels[context.labelled] == self.wanted).any()
+        # Rejections alone put outliers first, and bury a large cluster for one bad record.
+        ranked = found or self.described or not self.explore
+        left = left[np.argsort(-p[left], kind="stable")] if ranked else left
         picked: list[int] = []
         while len(left := left[candidates.costs[left] <= context.budget]):
-            mean = min(float(p[left].mean()), p[left[0]])
-            listed = left[p[left] >= mean][:SHORTLIST]
+            mean = min(float(p[left].mean()), p[left].max())
+            listed = (left[p[left] >= mean] if ranked else left)[:SHORTLIST]
             view = self._view(context, left, picked, mean)
             for pick in self._from_shortlist(view, listed, p[listed]):
                 if candidates.costs[pick.candidate] <= context.budget:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from labelworth.formats.layouts.crowd import Results, cell, elapsed, read_results
+from labelworth.formats.layouts.crowd import Results, cell, elapsed, own_column, read_results
 from labelworth.formats.options import FileReport, Parsed, ReadOptions
 from labelworth.formats.tabular.layout import Layout, NamedRows
 
@@ -32,4 +33,9 @@ def _read(table: NamedRows, task: TaskType, options: ReadOptions, report: FileRe
     return read_results(table, results, task, options, report)
 
 
-LAYOUT = Layout("Appen", lambda columns: "_unit_id" in map(str.lower, columns), _read)
+def _matches(columns: Sequence[str]) -> bool:
+    respelled = own_column(columns, "_unit_id") and own_column(columns, "_tainted")
+    return "_unit_id" in map(str.lower, columns) or bool(respelled)
+
+
+LAYOUT = Layout("Appen", _matches, _read)

@@ -225,6 +225,8 @@ class RowConverter:
         self._own_labels = self._ours and _reads_own_labels(source, options, self._columns)
         self._fields = self._sentences = None
         self._numbers: set[str] = set()
+        snorkel = options.noisy and _is_label_matrix(sample, roles.answers)
+        self._no_labels = _NEVER_LABELS | {"-1"} if snorkel else _NEVER_LABELS
         if roles.features:
             cells = ((read.line, self._features(read)) for read in rows(Counter()))
             self._fields = FieldReader(
@@ -350,17 +352,24 @@ class RowConverter:
         if not plain or not isinstance(label, str) or self._options.labels or self._report.offered:
             return label
         key = label_key(label)
-        if key in ("-1", "0"):
-            self._numbers.add(key)
-        if key in _NEVER_LABELS and not self._ours:
+        if key in self._no_labels and not self._ours:
             self._report.counts[f"labels of {label!r}, taken as none"] += 1
             return None
+        if key in ("-1", "0"):
+            self._numbers.add(key)
         if (key in _AMBIGUOUS or len(self._numbers) > 1) and not self._ours:
             raise InputError(
                 f"{label if key in _AMBIGUOUS else '-1'!r} may be a class, or stand for no label; "
                 "name all the classes, as in --labels=A,B, with it or without it"
             )
         return label
+
+
+def _is_label_matrix(sample: list[Object], columns: Sequence[str]) -> bool:
+    """Whether these are Snorkel's votes: mostly one class to a column, and -1 for abstaining."""
+    votes = [{label_key(str(row.get(column))) for row in sample} for column in columns]
+    one_sided = [some for some in votes if "-1" in some and len(some) <= 2]
+    return len(sample) >= 20 and 2 * len(one_sided) > len(votes) > 1
 
 
 def _reads_own_labels(source: SourceFile, options: ReadOptions, read: Sequence[str]) -> bool:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from labelworth.errors import InputError
+from labelworth.formats.bibliography import reference_columns
 from labelworth.formats.cells import list_to_cell
 from labelworth.formats.exported import (
     CONCLUSION_COLUMNS,
@@ -195,10 +196,14 @@ class TableLayout:
         self._conclusion_columns += to.columns
         own += self._conclusion_columns
         self._plans = []
+        shared: dict[str, str] = {}  # Each database has its own names for a reference's parts.
         for source in to.sources:
             theirs = _roles(source)
             apart = theirs.text if len(theirs.text) > len(self._texts) else ()
             plan = _extra_column_names(source, to.task, own, apart)
+            for part, column in reference_columns(source.layout.get("columns", ())).items():
+                if column in plan and part not in ("title", "abstract"):
+                    plan[column] = shared.setdefault(part, plan[column])
             plan |= dict(zip(theirs.features, self._features, strict=False))
             if own_texts:
                 plan |= dict(zip(theirs.text, self._texts, strict=True))

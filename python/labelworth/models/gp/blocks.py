@@ -84,10 +84,14 @@ class Block(Serializable):
         field: The position of the field that they come from.
         groups_missing: Whether items without a vector are similar to each other. Otherwise they
             are similar to nothing.
+        graph: Whether the spectral kernel has the diffusion map, and not only LSA.
     """
 
-    def __init__(self, features: Features, field: int, groups_missing: bool) -> None:
+    def __init__(
+        self, features: Features, field: int, groups_missing: bool, graph: bool = True
+    ) -> None:
         self.features, self.field, self._groups_missing = features, field, groups_missing
+        self._graph = graph
         self.directional, own = features.directional, unwrapped(features)
         self._may_be_missing = isinstance(own, Embeddings) and own.may_be_missing
 
@@ -108,7 +112,7 @@ class Block(Serializable):
         gram = products(self._landmarks, self._landmarks)
         spread = 2 * (lengths - gram.mean(axis=1)).mean(dtype=float) if len(chosen) else 0.0
         self.mean_distance = float(spread) if spread > 1e-9 else 1.0
-        self._diffusion = DiffusionMap(gram, lengths, self.directional)
+        self._diffusion = DiffusionMap(gram, lengths, self.directional) if self._graph else None
         self._lsa = LSA(gram) if self.directional else None
         return self.points(vectors, gram if self._keeps_gram else None)
 
@@ -121,9 +125,10 @@ class Block(Serializable):
         for start in range(0, max(len(lengths), 1), GP.landmarks):
             rows = np.arange(start, min(start + GP.landmarks, len(lengths)))
             inner: Any = known if pairs is None else pairs.matrix(rows)
-            part = self._diffusion.transform(inner, lengths[rows])
-            if self._lsa is not None:
-                part = np.hstack([part, self._lsa.transform(inner)]) * 0.5**0.5
+            maps = [] if self._lsa is None else [self._lsa.transform(inner)]
+            if self._diffusion is not None:
+                maps.insert(0, self._diffusion.transform(inner, lengths[rows]))
+            part = np.hstack(maps) * len(maps) ** -0.5
             if self._may_be_missing:
                 part[lengths[rows] == 0] = 0
             parts.append(part)

@@ -9,7 +9,6 @@ import numpy as np
 
 from labelworth.errors import InputError
 from labelworth.models.base import ModelConfig, ModelInputs
-from labelworth.models.gp.constants import GP
 from labelworth.models.gp.heads import GPClassifier, GPMultiLabel, GPRegressor, GPSearch
 from labelworth.models.gp.kernel import make_kernel
 from labelworth.models.gp.process import GaussianProcess
@@ -71,7 +70,7 @@ class GaussianSearch(Gaussian):
     wanted: int = 0
 
     def build(self, inputs: ModelInputs) -> GPSearch:
-        kernel = make_kernel(inputs, GP.search_ngram_weights)
+        kernel = make_kernel(inputs, search=True)
         # A name such as "include" says nothing of the items, but a description does.
         name = inputs.task.labels[self.wanted]
         described = bool((inputs.descriptions or {}).get(name, "").strip())

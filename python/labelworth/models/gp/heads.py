@@ -163,12 +163,12 @@ class GPSearch(GPClassifier):
         self, kernel: Kernel, noise: float | None, basis: int, *, wanted: int, described: bool
     ) -> None:
         super().__init__(kernel, noise, basis)
-        self._described = described
+        self.described = described
         self._base_rates = np.full(self._classes, (1 - GP.search_base_rate) / (self._classes - 1))
         self._base_rates[wanted] = GP.search_base_rate
 
     def _fit_hyperparameters(self, items: IntArray, targets: FloatArray) -> Hyperparameters:
-        return hyper.search_hyperparameters(self.kernel, self._noise, self._described)
+        return hyper.search_hyperparameters(self.kernel, self._noise, self.described)
 
     def _calibrate(self, posterior: LatentPosterior, items: IntArray, labels: IntArray) -> None:
         held, means = posterior.leave_one_out()

@@ -92,7 +92,8 @@ class Kernel(Serializable):
         items: The pool.
         encoder: Gives vectors beside the built-in features, or in their place.
         texts: A text for each label, for the zero-shot prior.
-        ngram_weights: Replaces the default weights of the built-in text features.
+        search: Whether it is for a search. That weighs whole words more, and has a graph of
+            neighbours only for a field's last block: the encoder's, if there is one.
         joined: Whether to have one block for all fields, whose vectors the labels do not change.
     """
 
@@ -104,12 +105,12 @@ class Kernel(Serializable):
         items: Items,
         encoder: Encoder | None,
         texts: Sequence[str] = (),
-        ngram_weights: Sequence[float] | None = None,
         *,
+        search: bool = False,
         joined: bool = False,
     ) -> None:
         self.task, self.items, self._encoder, self._joined = task, items, encoder, joined
-        self._texts, self._ngram_weights = texts, ngram_weights
+        self._texts, self._search = texts, search
         self._second_failed = False
         self.fit()
 
@@ -131,9 +132,10 @@ class Kernel(Serializable):
         if self._joined:
             found = [[fields.fit_features(self.task, self.items, self._encoder)]]
         else:
-            found = fields.field_features(self.task, self.items, self._encoder, self._ngram_weights)
+            weights = GP.search_ngram_weights if self._search else None
+            found = fields.field_features(self.task, self.items, self._encoder, weights)
         self.blocks = [
-            Block(features, field, groups_missing=position > 0)
+            Block(features, field, position > 0, graph=not self._search or features is own[-1])
             for field, own in enumerate(found)
             for position, features in enumerate(own)
         ]
@@ -355,7 +357,7 @@ class Kernel(Serializable):
         return np.asarray(weighted + params.interaction * (1 + GP.constant_variance))
 
 
-def make_kernel(inputs: ModelInputs, ngram_weights: Sequence[float] | None = None) -> Kernel:
+def make_kernel(inputs: ModelInputs, *, search: bool = False) -> Kernel:
     """The kernel on the built-in features, an encoder's vectors, or both.
 
     The labels' names give a zero-shot prior if there are `descriptions` or a pretrained encoder.
@@ -370,7 +372,7 @@ def make_kernel(inputs: ModelInputs, ngram_weights: Sequence[float] | None = Non
         return Kernel(task, items, encoder)
     named = descriptions is not None or (encoder is not None and encoder.spec is not None)
     texts = label_texts(task.labels, descriptions or {}) if named else ()
-    return Kernel(task, items, encoder, texts, ngram_weights)
+    return Kernel(task, items, encoder, texts, search=search)
 
 
 def _same(first: Items, second: Items) -> bool:

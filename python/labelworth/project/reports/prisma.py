@@ -10,6 +10,7 @@ from labelworth.project.screening import Screening
 
 
 def _model(config: ProjectConfig) -> str:
+    from labelworth.features.encoders.defaults import split_pin
     from labelworth.project.encoder import names_array, wants_encoder
 
     settings = config.settings
@@ -22,7 +23,9 @@ def _model(config: ProjectConfig) -> str:
         return f"{model} on the vectors in {settings.embeddings}"
     features = "word and character n-grams"
     if wants_encoder(config) and settings.encoder:
-        features += f" and the text encoder {settings.encoder}"
+        encoder, revision = split_pin(settings.encoder)
+        features += f" and the text encoder {encoder}"
+        features += f" (revision {revision:.8})" if revision else ""
     return f"{model} on {features}"
 
 

@@ -37,7 +37,8 @@ class QualityReport(Service):
     def _is_audited(self) -> bool:
         audits = self.store.audits
         if self.log.tallies()["complete"] == len(self.items) >= FEWEST_AUDITED:
-            return True
+            # A search that has read everything has no more use for its model.
+            return not self.settings.goal_type.tests_recall
         return len(audits) - len(audits.draws(only_open=True)) >= FEWEST_AUDITED
 
     def _has_answers(self) -> bool:
