@@ -34,16 +34,35 @@ def overlapping(count):
     return rows, texts, [NAMES[at] for at in classes]
 
 
+def encode(texts):
+    """Stands in for an encoder: a word's vector is mostly that of its topic, and partly its own."""
+
+    def vector(word):
+        return sum(np.random.default_rng(list(x.encode())).normal(size=24) for x in (word[0], word))
+
+    return np.array([sum(map(vector, text.split())) for text in texts])
+
+
 def made(case):
     rows, texts, gold = overlapping(700 if case == "shortlist" else 150)
     sentences, tags, tag_names = sample("tagging", 60)
     crowd = {"crowd": lw.Source(lw.PerItem(0.1), accuracy=0.7, repeats=3)}
+    named = {"embeddings": encode, "descriptions": {name: name * 3 for name in NAMES}}
+    noise = np.random.default_rng(2).normal(size=(len(rows), 12))
+    several = [[name] for name in gold]
     items, task, labels, truth, options = {
+        "zero-shot": (texts, "text", NAMES, [], named),
+        "encoder": (texts, "text", NAMES, gold[:6], named),
+        "fitted encoder": (texts, "text", NAMES, gold, named),
+        "first multi-label": (texts, "text", NAMES, several[:1], {"answer": "several"}),
+        "noise columns": (np.hstack([rows, noise]), "table", NAMES, gold, {}),
+        "zero-shot multi-label": (texts, "text", NAMES, several[:3], named | {"answer": "several"}),
+        "early find": (texts, "text", NAMES, gold[:2], {"goal": "find", "wanted": "a"}),
         "text": (texts, "text", NAMES, gold, {}),
         "table": (rows, "table", NAMES, gold, {}),
         "shortlist": (rows, "table", NAMES, gold, {}),
         "parzen": (rows, "table", NAMES, gold, {"model": "parzen"}),
-        "multi-label": (texts, "text", NAMES, [[name] for name in gold], {"answer": "several"}),
+        "multi-label": (texts, "text", NAMES, several, {"answer": "several"}),
         "regression": (rows, "table", None, rows[:, 0] + rows[:, 1] ** 2, {"answer": "number"}),
         "tagging": (sentences, "tagging", tag_names, tags[:3], {}),
         "find": (texts, "text", NAMES, gold, {"goal": "find", "wanted": "a"}),
@@ -73,6 +92,8 @@ def figures(case):
 CASES = [
     *("text", "table", "shortlist", "parzen", "multi-label", "regression"),
     *("tagging", "find", "crowd"),
+    *("zero-shot", "encoder", "noise columns", "zero-shot multi-label", "early find"),
+    *("fitted encoder", "first multi-label"),
 ]
 
 
@@ -82,10 +103,14 @@ def test_values_and_probabilities_are_near_those_recorded(case):
 
 
 @pytest.mark.parametrize("factor", [3, 1 / 3])
-def test_a_wrong_constant_is_noticed(factor, monkeypatch):
-    monkeypatch.setattr(GP, "reach", factor * GP.reach)
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [("reach", "table"), ("zero_shot_boost", "encoder"), ("search_base_rate", "early find")],
+)
+def test_a_wrong_constant_is_noticed(name, case, factor, monkeypatch):
+    monkeypatch.setattr(GP, name, factor * getattr(GP, name))
     with pytest.raises(AssertionError):
-        test_values_and_probabilities_are_near_those_recorded("table")
+        test_values_and_probabilities_are_near_those_recorded(case)
 
 
 if __name__ == "__main__":

@@ -29,12 +29,13 @@ async def test_a_search_becomes_a_page_that_one_undo_takes_back(tmp_path, annota
 
 async def test_a_long_page_is_saved_only_once_all_of_it_was_shown(tmp_path, annotate, saved):
     make_project(folder := tmp_path / "p", count=120, labelled=20, page_size=30, audit=0).close()
-    async with annotate(folder, size=(80, 14)) as ui:
+    async with annotate(folder, size=(80, 11)) as ui:
         await ui.press("*")
         await ui.see("12 of 12 items")
         await ui.press("end", "enter")
         assert len(saved(folder)) == 20
-        await ui.press("enter")
+        assert "f ✓" in ui.text
+        await ui.press("enter", "enter")
         assert len(saved(folder)) == 20 + 12
         await ui.press("*")
         await ui.see("Back to one item")

@@ -53,6 +53,7 @@ class WorkScreen(Screen[None]):
         self._editor_type = EDITORS[workbench.info.kind]
         self._for_words = self._editor_type.for_words
         self.labels = LabelSet(workbench.info.labels, keymap.commands, pairs=self._for_words)
+        self._label_version = workbench.info.label_version
         self.editor: Editor | None = None
         self.stop: Stop | None = None
         self.paused = False
@@ -221,6 +222,9 @@ class WorkScreen(Screen[None]):
             self.editor = PageEditor(item, self.labels, page_keys(self.keymap.commands))
         else:
             self.editor = self._editor_type(item, self.labels)
+        if item.label_version > self._label_version:
+            self._label_version = item.label_version
+            self.say("The labels have changed. These are the new ones.", "warning")
         if item.draft is not None:
             self.editor.adopt(item.draft)
             self.say(f"Your unsaved changes are back. {self.keymap.shown('undo')} drops them.")
