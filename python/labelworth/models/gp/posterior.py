@@ -78,7 +78,7 @@ class LatentPosterior(Serializable):
                 self._factor = _inverse_root(prior, params.noise + extra_noise)
             self._weights = self._factor.T @ (self._factor @ (targets - self._prior_mean(items)))
         else:
-            self._project(items, targets, inducing)
+            held, eigenvalues = self._project(items, targets, inducing)
         self._targets = targets[: len(targets) - self.projected]
         self._signs = np.ones(len(self.basis))
         self._precisions = np.einsum("ij,ij->j", self._factor, self._factor)
@@ -86,6 +86,9 @@ class LatentPosterior(Serializable):
         self.variances = np.empty(0)
         self._explained = np.zeros((len(kernel), len(self.basis) + 32), dtype=np.float32)
         self.sync_pool()
+        if inducing is not None:
+            means = self._left_out_of_projection(items, targets, held, eigenvalues)
+            self._projected_loo = held, means
         vectors = kernel.pool.vectors
         if inducing is not None and sparse.issparse(vectors):
             own, residuals = vectors[items], targets - self.means[items]
@@ -109,8 +112,14 @@ class LatentPosterior(Serializable):
         noise = self.params.noise + GP.projection_noise
         return noise / (noise + self.extra_noise[:, None])
 
-    def _project(self, items: IntArray, targets: FloatArray, inducing: int) -> None:
-        """Bayesian linear regression on the Nystrom features of some of the labelled items."""
+    def _project(
+        self, items: IntArray, targets: FloatArray, inducing: int
+    ) -> tuple[IntArray, FloatArray]:
+        """Bayesian linear regression on the Nystrom features of some of the labelled items.
+
+        Returns:
+            The positions of the labels that need leave-one-out means, and the eigenvalues.
+        """
         order = np.random.default_rng(0).permutation(len(items))
         targets = targets - self._prior_mean(items)
         self.basis = items[order[:inducing]]
@@ -128,8 +137,7 @@ class LatentPosterior(Serializable):
         eigenvalues, rotation = np.linalg.eigh(whiten @ gram @ whiten.T)
         eigenvalues, whiten = np.maximum(eigenvalues, 0), rotation.T @ whiten
         held = order[-MAX_LEAVE_ONE_OUT:]
-        cross = self._prior(items[held], self.basis)
-        features = cross @ whiten.T
+        features = self._prior(items[held], self.basis) @ whiten.T
         # What the inducing points cannot express acts on the labels as more noise.
         prior = self.kernel.variances(self.params, self.kernel.pool)[items[held]]
         unexplained = max(float((prior - (features**2).sum(axis=1)).mean()), 0)
@@ -140,20 +148,18 @@ class LatentPosterior(Serializable):
         coefficients = whiten @ moments / (eigenvalues + noise)[:, None]
         self._weights = whiten.T @ coefficients
         self._projected_fit = items, targets, coefficients / np.sqrt(self._projection[0])[:, None]
+        # Noisy answers are aggregated with leave-one-out means, so then every label needs one.
+        return held if self.extra_noise is None else order, np.maximum(eigenvalues, 1e-9)
 
-        def left_out(held: IntArray, cross: FloatArray, features: FloatArray) -> FloatArray:
-            leverage = (features**2 @ (1 / (eigenvalues + noise)))[:, None] * shares[held]
-            leverage = np.minimum(leverage, 0.99)
-            return np.asarray((cross @ self._weights - leverage * targets[held]) / (1 - leverage))
-
-        means = [left_out(held, cross, features)]
-        # Noisy answers are aggregated with these means, so then every label needs one.
-        rest = order[: 0 if self.extra_noise is None else -len(held)]
-        for start in range(0, len(rest), CHUNK):
-            cross = self._prior(items[rest[start : start + CHUNK]], self.basis)
-            means.append(left_out(rest[start : start + CHUNK], cross, cross @ whiten.T))
-        held = np.concatenate([held, rest])
-        self._projected_loo = held, np.vstack(means) + self._prior_mean(items[held])
+    def _left_out_of_projection(
+        self, items: IntArray, targets: FloatArray, held: IntArray, eigenvalues: FloatArray
+    ) -> FloatArray:
+        """The means at these positions among the labels, each were it left out."""
+        inverse, parts = (1 / eigenvalues).astype(np.float32), range(0, len(held), CHUNK)
+        entries = (self._explained[items[held[at : at + CHUNK]], : len(inverse)] for at in parts)
+        leverage = np.concatenate([np.square(part) @ inverse for part in entries])[:, None]
+        leverage = np.minimum(leverage * self._target_weights(len(items))[held], 0.99)
+        return np.asarray((self.means[items[held]] - leverage * targets[held]) / (1 - leverage))
 
     def sync_pool(self) -> None:
         """Account for the items that the pool has gained or lost at its end."""

@@ -12,6 +12,7 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
+from labelworth import progress
 from labelworth.errors import ConflictError, InputError
 from labelworth.formats.amounts import NO_VALUE, exact_number
 from labelworth.formats.cells import cell_to_list
@@ -157,7 +158,8 @@ class AnswerImporter(Service):
         files = [(path, list(rows.read(path))) for path in paths]
         done = ImportedAnswers(notes=rows.notes)
         if sum(len(rows) for _, rows in files) > AT_ONCE:
-            self._import_in_parts(files, done)
+            with progress.step("Checking the answers") as step:
+                self._import_in_parts(files, done, step)
             return done
         with self._writing(done):
             self._take_all(self._dated(files), done)
@@ -209,7 +211,10 @@ class AnswerImporter(Service):
     # A large import.
 
     def _import_in_parts(
-        self, files: Sequence[tuple[str, list[LocatedRow]]], done: ImportedAnswers
+        self,
+        files: Sequence[tuple[str, list[LocatedRow]]],
+        done: ImportedAnswers,
+        step: progress.Step,
     ) -> None:
         """Check every row, and then save them in short transactions, between which others write.
 
@@ -234,7 +239,9 @@ class AnswerImporter(Service):
         self._anonymous.clear()
 
         waiting, changed = deque(items), set[int]()
+        step.description, step.total = "Saving the answers", len(items)
         while waiting:
+            step.done = len(items) - len(waiting)
             with self._writing(done):
                 changed |= self.log.items_since(seen)
                 answers: list[FirstAnswer] = []
