@@ -76,6 +76,18 @@ def test_numbers_stand_until_checks_show_their_bias():
     assert np.square(finals(learner) - gold).sum() < np.square(said - gold)[40:].sum() / 2
 
 
+def test_checks_of_gross_outliers_spoil_neither_the_numbers_nor_the_model():
+    rows, _, rng = pool(400)
+    gold = rows[:, 0] / 2 + rng.normal(size=400)
+    said = np.where(rng.random(400) < 0.1, gold + 8 * rng.normal(size=400), gold).round(4)
+    learner = answered(rows, enumerate(said), None, answer="number")
+    before = np.square(learner.predict(rows) - gold).sum()
+    for query in check(learner, gold, 10):
+        said[query.index] = gold[query.index]
+    assert np.square(finals(learner) - gold).sum() <= np.square(said - gold).sum() + 1e-6
+    assert np.square(learner.predict(rows) - gold).sum() < 1.1 * before
+
+
 def test_a_rule_s_silence_means_the_other_class():
     rows, gold, rng = pool(share=0.2, apart=2)
     fires = (gold == 1) & (rng.random(len(gold)) < 0.7)

@@ -157,8 +157,6 @@ def test_confidence_is_calibrated_not_believed(reversed_):
 
 
 def test_a_source_that_answers_at_random_is_soon_not_bought():
-    """A few checks can favour it by luck, so this holds in most runs."""
-    stopped = 0
     for seed in range(6):
         learner, gold = made(count=400, blind=True, expert=EXPERT, junk=MODEL)
         answer, bought = careless(learner, 1 / 3, seed), []
@@ -169,13 +167,9 @@ def test_a_source_that_answers_at_random_is_soon_not_bought():
                 learner.observe(query.index, label, query.source)
             bought.append(sum(query.source == "junk" for query in queries))
         assert bought[:2] == [100, 100]
-        if not any(bought[2:]):
-            stopped += 1
-            assert (
-                sum(final.sources == ("junk", "expert") for final in learner.final_labels()) >= 16
-            )
-            assert learner.reliability()["junk"].accuracy < 0.55
-    assert stopped >= 4
+        assert not any(bought[2:])
+        assert sum(final.sources == ("junk", "expert") for final in learner.final_labels()) >= 16
+        assert learner.reliability()["junk"].accuracy < 0.55
 
 
 def test_answers_that_ignore_the_class_come_to_count_for_nothing():

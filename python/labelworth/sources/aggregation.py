@@ -22,8 +22,10 @@ from labelworth.sources.labelling_functions import LabellingFunctions
 from labelworth.tasks.base import UNLABELLED, with_known_classes
 
 TRIAL = (200, 800)
-"""A stated accuracy is believed for the first number of items. From there the evidence must
-be in its favour, and by the second number it must be conclusive."""
+"""A stated accuracy is believed for the first number of items. From there the evidence in its
+favour must be strong, and by the second number it must be conclusive."""
+_STRONG = np.log(10)
+"""A random source ever reaches this log Bayes factor in about a tenth of runs, or fewer."""
 _USUAL_ODDS = np.log(9)
 """The prior log odds that a source is not random."""
 _FEW_CHECKS = 100
@@ -212,9 +214,8 @@ class LabelAggregator:
 
     def is_credible(self, name: str, items: int) -> bool:
         """Whether a source that has answered so many items has shown enough to be bought on."""
-        start, end = TRIAL
-        needed = reliability.PROVEN * min((items - start) / (end - start), 1)
-        return name not in self.evidence or items < start or self.evidence[name] > needed
+        needed = float(np.interp(items, TRIAL, (_STRONG, reliability.PROVEN)))
+        return name not in self.evidence or items < TRIAL[0] or self.evidence[name] > needed
 
     def confusion(self, name: str) -> FloatArray:
         """True class by answer, for the next answer of a noisy source."""

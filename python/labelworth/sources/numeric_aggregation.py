@@ -33,6 +33,17 @@ FOLLOWS, IGNORES = 0.1, 0.3
 surely below the second."""
 
 
+def _outlying(numbers: FloatArray) -> BoolArray:
+    """Whether each number is beyond Tukey's fences, and in the outer twentieth at its end.
+
+    The fit ignores the exact labels of such answers. Queries go to them first, and a line through
+    those would say that a good source is worthless.
+    """
+    low, first, third, high = np.quantile(numbers, [0.05, 0.25, 0.75, 0.95], method="nearest")
+    reach = 1.5 * (third - first)
+    return np.asarray((numbers < min(low, first - reach)) | (numbers > max(high, third + reach)))
+
+
 class NumericAggregator:
     """An estimate of each item's number from its answers. It is fitted when made.
 
@@ -58,6 +69,8 @@ class NumericAggregator:
         self._worker = np.concatenate([own.workers for own in columns]) + self._firsts[self._source]
         given = np.concatenate([own.labels for own in columns])
         self._exact: BoolArray = ~np.isnan(known)
+        for own in (own for own in columns if len(own.units)):
+            self._exact[own.units[_outlying(own.labels)]] = False
         numbers = np.concatenate([given, known[self._exact]])
         self._centre = float(numbers.mean()) if len(numbers) else 0.0
         self._unit = float(numbers.std()) if len(numbers) > 2 and np.ptp(numbers) else usual

@@ -56,6 +56,8 @@ def overrule_classes(
     least = least_margin(
         margins[decided], (known == rivals)[decided], margins[unchecked], USUAL_SHARE
     )
+    # A few checks cannot vouch for a margin that is within their standard error, in log odds.
+    least = max(least, 2 / np.sqrt(max(np.sum(margins[decided] > 0), 1)))
     before, after = [0, 0.25, expit(least), 1], [0, 0.25, 0.499, 1]
     ends = 3 if np.isinf(least) else 4
     odds = logit(np.interp(expit(margins), before[:ends], after[:ends]))
