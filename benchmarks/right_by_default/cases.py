@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import argparse
+import io
+import json
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import labelworth as lw
 from benchmarks import datasets, recorded, savings_answers
+from labelworth import cli
+from labelworth.features.encoders.cache import shared_cache
+from labelworth.formats.files import write_jsonl
 from labelworth.learner.results import ErrorsLeft
 from labelworth.simulation.dataset import GoldSet
 
@@ -140,21 +149,62 @@ CASES: dict[str, Callable[[int, int], Case]] = {
 }
 
 
-def checked(case: Case, seed: int, at_random: bool = False) -> Iterator[lw.Learner]:
-    """The learner after each number of `CHECKS`, which its queries choose unless `at_random`."""
+class Route(NamedTuple):
+    """How a case is run."""
+
+    embeddings: str = "none"
+    batches: bool = False
+    at_random: bool = False
+
+
+def checked(case: Case, seed: int, route: Route) -> Iterator[lw.Learner]:
+    """The learner after each number of `CHECKS`."""
     data, sources = case.data, {"expert": EXPERT, "noisy": NOISY}
     options = {"answer": data.answer, "sources": sources, "goal": "labels", "seed": seed}
-    learner = lw.Learner(data.items, data.task, data.labels, **options)
+    learner = lw.Learner(data.items, data.task, data.labels, embeddings=route.embeddings, **options)
     for index, answer, *rest in case.answers:
         learner.observe(index, answer, "noisy", *rest)
     order = np.random.default_rng([seed, 2]).permutation(len(learner)).tolist()
     for count in CHECKS:
         more = count - len(learner.labelled)
-        for index in (
-            order[count - more : count] if at_random else [q.index for q in learner.query(more)]
-        ):
+        chosen = order[count - more : count]
+        for index in chosen if route.at_random else [q.index for q in learner.query(more)]:
             learner.observe(index, data.gold[index], "expert")
         yield learner
+
+
+def checked_in_batches(case: Case, seed: int, route: Route) -> Iterator[lw.Learner]:
+    """`checked` for a project of texts, through its commands. Each learner is built afresh."""
+
+    def command(*words: object) -> None:
+        with redirect_stdout(io.StringIO()):
+            if cli.main(list(map(str, words))):
+                raise SystemExit(f"labelworth {words[0]} failed")
+
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        write_jsonl("pool.jsonl", ({"id": at, "text": x} for at, x in enumerate(case.data.items)))
+        options = "--labels", ",".join(case.data.labels), "--embeddings", route.embeddings
+        command("init", "p", "pool.jsonl", "--task", "text", "--goal", "labels", *options)
+        settings = Path("p/project.toml")
+        stated = f"\n[sources.noisy]\naccuracy = {NOISY.accuracy}\nrepeats = {NOISY.repeats}\n"
+        settings.write_text(f"seed = {seed}\n{settings.read_text('utf-8')}{stated}", "utf-8")
+        Path("p/cache").mkdir(exist_ok=True)
+        for vectors in shared_cache().glob("vectors-*.sqlite"):  # Texts are encoded only once.
+            Path("p/cache", vectors.name).unlink(missing_ok=True)
+            Path("p/cache", vectors.name).symlink_to(vectors)
+        columns = "id", "label", "worker", "confidence"
+        rows = (dict(zip(columns, (int(at), *x), strict=False)) for at, *x in case.answers)
+        write_jsonl("answers.jsonl", rows)
+        command("import", "p", "answers.jsonl", "--source", "noisy")
+        for before, count in pairwise((0, *CHECKS)):
+            if count:
+                batch = Path(f"{count}.jsonl")
+                command("next", "p", "-n", count - before, "-o", batch, "--annotator", "expert")
+                sent = list(map(json.loads, batch.read_text("utf-8").splitlines()))
+                write_jsonl(batch, (x | {"label": case.data.gold[int(x["id"])]} for x in sent))
+                command("import", "p", batch)
+            with lw.open("p") as project:
+                yield project.scratch_learner()
 
 
 class Point(NamedTuple):
@@ -166,10 +216,10 @@ class Point(NamedTuple):
 
 
 @cache
-def measured(name: str, size: int, seed: int, at_random: bool) -> list[Point]:
+def measured(name: str, size: int, seed: int, route: Route) -> list[Point]:
     """A point for each number of `CHECKS`."""
     case, points = CASES[name](size, seed), []
-    for learner in checked(case, seed, at_random):
+    for learner in (checked_in_batches if route.batches else checked)(case, seed, route):
         exact = learner.labelled
         plain = [exact.get(index, label) for index, label in enumerate(case.plain)]
         ours = [final.label for final in learner.final_labels()]
@@ -184,7 +234,10 @@ def options(description: str | None) -> argparse.Namespace:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--size", type=int, default=1000)
     parser.add_argument("--at-random", action="store_true", help="check random items")
+    parser.add_argument("--encoder", action="store_true", help="with the default encoder")
+    parser.add_argument("--batches", action="store_true", help="classes of texts, in a project")
     found = parser.parse_args()
+    found.route = Route("auto" if found.encoder else "none", found.batches, found.at_random)
     found.seeds = range(found.first_seed, found.first_seed + found.seeds)
     found.cases = [name for name in CASES if any(part in name for part in found.cases)]
     return found

@@ -34,14 +34,15 @@ def snorkel(case: Case, seed: int) -> float:
 
 def main() -> None:
     given = options(__doc__)
-    header("Source", *map(str, SHOWN), "Snorkel at 0")
+    header("Source", *map(str, SHOWN), "Looks lost", "Snorkel at 0")
     for name in given.cases:
-        runs = [measured(name, given.size, seed, given.at_random) for seed in given.seeds]
+        runs = [measured(name, given.size, seed, given.route) for seed in given.seeds]
         means = np.mean([[point[:2] for point in run] for run in runs], axis=0)
         cells = ["{:.0f} → {:.0f}".format(*means[CHECKS.index(count)]) for count in SHOWN]
         seeds = given.seeds if name in RULES else ()
         peer = [snorkel(CASES[name](given.size, seed), seed) for seed in seeds]
-        row(name, *cells, f"{np.mean(peer):.0f}" if peer else "")
+        lost = sum(point.ours > point.plain + 1e-6 for run in runs for point in run)
+        row(name, *cells, lost, f"{np.mean(peer):.0f}" if peer and not np.isnan(peer[0]) else "")
 
 
 if __name__ == "__main__":

@@ -45,6 +45,10 @@ def test_a_project_draws_by_every_route(route, make, run, bench, tmp_path):
     for index in audit.draw(16):
         audit.record(index, "ham")
     assert "(95%: " in run("status", project.path).partition("Errors")[2]
+    left, shown = run("status", project.path, "--json")["errors_left"], audit.estimate("errors")
+    errors = run("audit", project.path, "--json")["errors"]
+    assert (errors["estimate"], errors["high"]) == (left["expected"], left["high"])
+    assert (shown.value, shown.high) == pytest.approx((left["expected"], left["high"]), rel=0.02)
 
 
 def test_queued_mistakes_are_reviewed_beside_their_suggestion(make, run, bench, tmp_path):

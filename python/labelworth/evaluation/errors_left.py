@@ -49,8 +49,8 @@ def counted_draws(sample: Sample, unchecked: IntArray) -> tuple[BoolArray, BoolA
 def estimate_errors(sample: Sample, items: ItemErrors) -> Interval:
     """The wrong units among the unchecked ones, with a 95% interval.
 
-    The interval is Clopper and Pearson's at the effective sample size. It allows for any answer to
-    the draws that were skipped.
+    The interval is binomial, at the effective sample size: Clopper and Pearson's lower end, and
+    Jeffreys' upper one. It allows for any answer to the draws that were skipped.
     """
     answered, skipped = counted_draws(sample, items.unchecked)
     drawn, units = sample.items[answered], float(items.unchecked.sum())
@@ -68,7 +68,7 @@ def estimate_errors(sample: Sample, items: ItemErrors) -> Interval:
     size = 1 / (together * (1 / size + 1 / units))
     hits, misses = rate * size, (1 - rate) * size
     low = betaincinv(hits, misses + 1, TAIL) if hits else 0.0
-    high = betaincinv(hits + 1, misses, 1 - TAIL) if misses else 1.0
+    high = betaincinv(hits + 0.5, misses + 0.5, 1 - TAIL) if misses else 1.0
     unknown = skipped.sum() / (skipped | answered).sum()
     low, high = low * (1 - unknown), high + unknown * (1 - high)
     return Interval(rate * units, float(np.floor(low * units)), float(np.ceil(high * units)))

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from labelworth.arrays import BoolArray, IntArray
-from labelworth.evaluation.sampling import NEVER, Draw, Sample, draw, draw_weights
+from labelworth.evaluation.sampling import NEVER, Draw, Sample, draw
 from labelworth.goals import Goal
 from labelworth.learner.state import LearnerState
 
@@ -74,8 +74,8 @@ class LearnerDraws:
         frame = ~complete & ~np.isin(originals, originals[[*self.drawn(), *unavailable]])
         if not frame.any():
             return None
-        offsets = state.pool.offsets
-        weights = draw_weights(state.task, state.posterior(), offsets, frame)
+        # Queries take the doubtful items, so draws among those would say little of the rest.
+        sizes = np.diff(state.pool.offsets)
         rng = np.random.default_rng([state.seed, 3, len(self._draws)])
-        self._draws += draw(weights, np.diff(offsets), 1, rng, originals)
+        self._draws += draw(1.0 * sizes * frame, sizes, 1, rng, originals)
         return self._draws[-1].item

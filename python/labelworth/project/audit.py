@@ -52,11 +52,17 @@ class AuditSampler(Service):
         )
         return sorted(waiting, key=lambda each: not each.bought)
 
-    def top_up(self, learner: Learner, count: int, skipped: Collection[int]) -> list[StoredDraw]:
-        """`open_draws`, after drawing as many as are lacking from `count`, if the pool has them."""
-        store = self.store
+    def top_up(
+        self, learner: Learner, count: int, skipped: Collection[int], bought: bool = False
+    ) -> list[StoredDraw]:
+        """`open_draws`, after drawing as many as are lacking from `count`, if the pool has them.
+
+        Draws favour the doubtful items, but not those for the errors left: queries take the
+        doubtful items, so such draws would say little of the rest.
+        """
+        store, uniform = self.store, self.settings.goal_type.delivers_labels and not bought
         while len(waiting := self.open_draws(skipped)) < count:
-            probabilities = _available_probabilities(learner)
+            probabilities = None if uniform else _available_probabilities(learner)
             offsets = learner.unit_offsets
             with store.writing(durable=False):
                 frame = np.ones(len(self.items), dtype=np.bool_)
@@ -64,7 +70,9 @@ class AuditSampler(Service):
                 # Items added during training would have zero probability, so the draw waits.
                 if len(frame) != len(learner) or not frame.any():
                     break
-                weights = draw_weights(learner.task, probabilities, offsets, frame)
+                weights = 1.0 * np.diff(offsets) * frame
+                if probabilities is not None:
+                    weights = draw_weights(learner.task, probabilities, offsets, frame)
                 rng = np.random.default_rng([learner.seed, 3, len(store.audits)])
                 after = store.audits.latest_event()
                 fresh = draw(
@@ -174,9 +182,8 @@ class ProjectAudit(Service, Audit):
         """They are also the next items that the annotator and batches hand out."""
         count = check_count(count)
         skipped = self._given | Assigner(self.config).skipped(self._annotator or ANONYMOUS)
-        items = [
-            each.item for each in self._sampler.top_up(self._learner(), count, skipped)[:count]
-        ]
+        drawn = self._sampler.top_up(self._learner(), count, skipped, bought=True)
+        items = [each.item for each in drawn[:count]]
         with self.store.writing():
             self.store.audits.buy(items)
         self._given.update(items)
