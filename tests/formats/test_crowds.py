@@ -133,6 +133,16 @@ def test_tasks_on_one_page_share_its_time(save):
     assert [record.answers[0].seconds for record in load("a.tsv", "text").records] == [15, 15]
 
 
+def test_times_that_cannot_be_read_are_counted(save):
+    times = [(NOON, LATER), ("01.05.2024 12:00", "01.05.2024 12:01"), (LATER, NOON), ("", "")]
+    rows = [(f"Text {n}", "ab"[n % 2], "K", "APPROVED", *pair) for n, pair in enumerate(times)]
+    save("a.tsv", table_text([["INPUT:text", "OUTPUT:result", *TOLOKA], *rows], "\t"))
+    data = load("a.tsv", "text")
+    assert [record.answers[0].seconds for record in data.records] == [30, None, None, None]
+    (counts,) = (file.counts for file in data.report.files)
+    assert [n for note, n in counts.items() if "unreadable working times" in note] == [2]
+
+
 SURVEY = table_text(
     [
         ["StartDate", "Status", "Duration (in seconds)", "ResponseId", "1_Q1", "2_Q1", "Q2"],

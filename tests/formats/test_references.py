@@ -153,6 +153,15 @@ def test_web_of_science_does_not_quote_its_cells(save):
     assert load("savedrecs.txt", "text").items == ['"Wise" owls\n\n"They hunt']
 
 
+@pytest.mark.parametrize("authors", ["Ito, K", "Ito"])
+def test_web_of_science_saved_again_by_a_spreadsheet(save, authors):
+    cells = [f'"{authors}"' if "," in authors else authors, '"""Wise"" owls"', '"2,019"']
+    save("savedrecs.txt", "PT\tAU\tTI\tPY\tPM\nJ\t" + "\t".join(cells) + "\t3 141 592\n")
+    (found,) = described(load("savedrecs.txt", "text"))
+    assert (found.authors, found.title, found.year) == ((authors,), '"Wise" owls', 2019)
+    assert found.pmid == "3141592"
+
+
 def test_abstrackrs_screeners_count_where_there_is_no_consensus(save):
     header = "(internal) id,abstract,title,consensus,kim,lou,general notes (kim)\n"
     rows = "1,a,Owls,o,-1,o,1\n2,b,Bats,x,1,-1,\n3,c,Ants,1,1,-1,\n4,d,Bees\n"

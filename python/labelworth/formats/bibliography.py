@@ -60,6 +60,8 @@ _RAYYAN_VOTE = re.compile(r'"([^"]*)"\s*(?:=>|:)\s*"?(\w+)')
 _RAYYAN_NOTE = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*(?:=>|:))?')
 _COVIDENCE_REASON = re.compile(r"Exclusion reason: *([^;]*);?")
 _NO_ABSTRACT = "[No abstract available]"
+_PMID = r"(?i)(?:^|/|pmid:? *)([1-9]\d{0,8})(?:\.0|/)?$"
+_GROUPED = re.compile(r"\d{1,3}(?:[,.\s]\d{3})+")
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ def describe(row: Mapping[str, Any], file_name: str = "") -> Reference:
     texts = {part: "" if cell is None else str(cell).strip() for part, cell in cells.items()}
     decisions, notes, reasons = screening(row, file_name)
     shown = (_DATABASES[key] for key in map(column_key, row) if key in _DATABASES)
-    year = _found(r"(?<!\d)(1[5-9]\d\d|20\d\d)", texts.get("year", ""))
+    year = _found(r"(?<!\d)(1[5-9]\d\d|20\d\d)", _ungrouped(texts.get("year", "")))
     return Reference(
         title=texts.get("title", ""),
         abstract=texts.get("abstract", "").removeprefix(_NO_ABSTRACT),
@@ -138,7 +140,7 @@ def describe(row: Mapping[str, Any], file_name: str = "") -> Reference:
         year=int(year) if year else None,
         journal=texts.get("journal", ""),
         doi=_found(r"(10\.\d{4,9}/\S+)", unquote(texts.get("doi", ""))).rstrip(".,;").lower(),
-        pmid=_found(r"(?i)(?:^|/|pmid:? *)([1-9]\d{0,8})(?:\.0|/)?$", texts.get("pmid", "")),
+        pmid=_found(_PMID, _ungrouped(texts.get("pmid", ""))),
         database_name=texts.get("database") or next(shown, ""),
         decisions=decisions,
         notes=notes,
@@ -188,6 +190,11 @@ def _filled(texts: Iterable[str]) -> tuple[str, ...]:
 def _found(pattern: str, text: str) -> str:
     found = re.search(pattern, text)
     return found[1] if found else ""
+
+
+def _ungrouped(text: str) -> str:
+    """A whole number without the thousands separators that a spreadsheet may have given it."""
+    return re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text
 
 
 def _authors(cell: Any) -> tuple[str, ...]:

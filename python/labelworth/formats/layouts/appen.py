@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from labelworth.formats.layouts.crowd import Results, cell, elapsed, own_column, read_results
+from labelworth.formats.layouts.crowd import Results, cell, own_column, read_results
 from labelworth.formats.options import FileReport, Parsed, ReadOptions
 from labelworth.formats.tabular.layout import Layout, NamedRows
 
@@ -26,7 +26,7 @@ def _read(table: NamedRows, task: TaskType, options: ReadOptions, report: FileRe
         id="_unit_id",
         worker="_worker_id",
         left_out=lambda row: "tainted answers" if cell(row, "_tainted").lower() == "true" else None,
-        seconds=lambda row: elapsed(cell(row, "_started_at"), cell(row, "_created_at")),
+        time=["_started_at", "_created_at"],
         page=["_worker_id", "_started_at"],
         separator="\n",
     )

@@ -41,8 +41,8 @@ class Results:
     worker: str
     left_out: Callable[[Object], str | None]
     """Why a row's answer does not count, as a phrase such as `rejected answers`."""
-    seconds: Callable[[Object], float | None]
-    """The time that a row's page took."""
+    time: Sequence[str]
+    """The column of the seconds that a row's page took, or those of its start and end."""
     page: Sequence[str] = ()
     """The columns that rows of one page have in common. They share its time evenly."""
     separator: str = ""
@@ -75,18 +75,18 @@ def cell(row: Object, name: str) -> str:
     return "" if value is None else str(value).strip()
 
 
-def number(text: str) -> float | None:
-    """A number of seconds, if the text is one."""
-    with suppress(ValueError):
-        return seconds if 0 <= (seconds := float(text)) < float("inf") else None
-    return None
-
-
-def elapsed(start: str, end: str) -> float | None:
-    """The seconds between two times, written in ISO form or as Appen does."""
+def working_seconds(row: Object, columns: Sequence[str], counts: Counter[str]) -> float | None:
+    """The seconds in one column, or between the times in two: in ISO form, or as Appen has them."""
+    cells = [cell(row, name) for name in columns]
+    if not all(cells):
+        return None
     for parse in (datetime.fromisoformat, lambda x: datetime.strptime(x, "%m/%d/%Y %H:%M:%S")):
         with suppress(ValueError, TypeError):
-            return number(str((parse(end) - parse(start)).total_seconds()))
+            times = [parse(text) for text in cells] if len(cells) == 2 else None
+            seconds = (times[1] - times[0]).total_seconds() if times else float(cells[0])
+            if 0 <= seconds < float("inf"):
+                return seconds
+    counts[f"unreadable working times in {listing(columns, 2)}, left out"] += 1
     return None
 
 
@@ -172,7 +172,7 @@ def read_results(
                 counts[f"{reason} left out"] += 1
             if answer:
                 row[answer] = None if reason else ticked(row[answer])
-            seconds = results.seconds(whole)
+            seconds = working_seconds(whole, results.time, counts)
             row[_SECONDS] = seconds and round(seconds / (sizes[page(whole)] or 1), 3)
             yield InputRow(line, row)
 

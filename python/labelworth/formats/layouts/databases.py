@@ -71,7 +71,7 @@ def _read(table: NamedRows, task: TaskType, options: ReadOptions, report: FileRe
 
     def rows(counts: Counter[str]) -> Iterator[InputRow]:
         for line, row in table.rows(counts):
-            if next(iter(row.values()), None) != _ABSTRACKR_DIVIDER:
+            if _ABSTRACKR_DIVIDER not in row.values():
                 row = _from_openalex(row) | row if _INVERTED in row else row
                 yield InputRow(line, row, answers(row, counts))
 

@@ -15,7 +15,6 @@ from labelworth.formats.layouts.crowd import (
     BATCH_COLUMNS,
     Results,
     cell,
-    number,
     own_column,
     prefixed,
     read_results,
@@ -80,7 +79,7 @@ def _read(table: NamedRows, task: TaskType, options: ReadOptions, report: FileRe
         id="HITId",
         worker="WorkerId",
         left_out=_left_out,
-        seconds=lambda row: number(cell(row, "WorkTimeInSeconds")),
+        time=["WorkTimeInSeconds"],
         separator="|",
         decode=html.unescape,
     )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from labelworth.errors import InputError, listing
 from labelworth.formats.labels import column_key
-from labelworth.formats.layouts.crowd import cell, number, own_column
+from labelworth.formats.layouts.crowd import cell, own_column, working_seconds
 from labelworth.formats.options import FileReport, Parsed, ReadOptions
 from labelworth.formats.tabular.columns import find_column, usual_name
 from labelworth.formats.tabular.layout import Layout, NamedRows
@@ -71,7 +71,7 @@ def _read_questions(
 
     def rows(counts: Counter[str]) -> Iterator[InputRow]:
         for line, row in _responses(table, counts):
-            duration = number(cell(row, _DURATION))
+            duration = working_seconds(row, [_DURATION], counts)
             answered = sum(bool(cell(row, question)) for question in questions)
             seconds = duration and round(duration / max(answered, 1), 3)
             for question in questions:

@@ -8,14 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labelworth.formats.files import unguard, write_csv
-from labelworth.formats.layouts.crowd import (
-    BATCH_COLUMNS,
-    Results,
-    cell,
-    elapsed,
-    prefixed,
-    read_results,
-)
+from labelworth.formats.layouts.crowd import BATCH_COLUMNS, Results, cell, prefixed, read_results
 from labelworth.formats.options import FileReport, Parsed, ReadOptions
 from labelworth.formats.tabular.layout import Layout, NamedRows
 from labelworth.formats.tabular.objects import Object
@@ -37,9 +30,7 @@ def _read(table: NamedRows, task: TaskType, options: ReadOptions, report: FileRe
         id="ASSIGNMENT:task_id",
         worker="ASSIGNMENT:worker_id",
         left_out=_left_out,
-        seconds=lambda row: elapsed(
-            cell(row, "ASSIGNMENT:started"), cell(row, "ASSIGNMENT:submitted")
-        ),
+        time=["ASSIGNMENT:started", "ASSIGNMENT:submitted"],
         page=["ASSIGNMENT:assignment_id", "ASSIGNMENT:worker_id", "ASSIGNMENT:started"],
         decode=unguard,
     )

@@ -22,8 +22,8 @@ DELIMITERS = {
     "space": " ",
     "none": "\x1f",
 }
-_QUOTES = {"PT\tAU\t": "text", "INPUT:": "cells", SOURCE_COLUMN: "cells"}
-"""The quoting of Web of Science's files, Toloka's and our own, by a part of their headers."""
+_SAVED_AGAIN = re.compile(r'^\w\t"|\t"[^\t]*""[^\t]*"\t')
+"""Web of Science quotes nothing, but a spreadsheet quotes the authors, or doubles a mark."""
 
 
 def count_names(line: str, is_name: Callable[[str], bool]) -> int:
@@ -63,12 +63,20 @@ def _holds_rows(cells: list[str]) -> bool:
     return any(0 < cell.count("\t") == cell.count("\n") * (len(cells) - 1) for cell in cells)
 
 
+def _known_quotes(header: str, lines: list[str]) -> str | None:
+    """The quoting of Web of Science's files, Toloka's and our own."""
+    if "PT\tAU\t" in header:
+        return "cells" if any(map(_SAVED_AGAIN.search, lines)) else "text"
+    return "cells" if "INPUT:" in header or SOURCE_COLUMN in header else None
+
+
 def split_rows(file: InputFile, delimiter: str, quotes: str | None) -> Iterator[Row]:
     """The rows that are not empty. Unless `quotes` is `text`, quoting is as in RFC 4180."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
     spaced = delimiter == " "
-    first = next((line for line in file.first_lines(30) if delimiter in line), "")
-    quotes = quotes or next((kind for part, kind in _QUOTES.items() if part in first), None)
+    lines = file.first_lines(30)
+    first = next((line for line in lines if delimiter in line), "")
+    quotes = quotes or _known_quotes(first, lines)
     reader = csv.reader(
         (line.strip(" \t\r\n") + "\n" for line in file.lines()) if spaced else file.lines(),
         delimiter=delimiter,
