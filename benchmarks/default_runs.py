@@ -94,7 +94,8 @@ def runs(case: str, arguments: argparse.Namespace) -> list[Run]:
 
 
 @cache
-def _more(name: str) -> GoldSet | None:
+def gold_set(name: str) -> GoldSet:
+    """All of a data set of classes, with no test set."""
     if name == "politeness":
         rows = datasets.csv_rows("llm_politeness/politeness_dataset.csv")
         names = {"0": "impolite", "1": "polite"}
@@ -124,16 +125,14 @@ def _more(name: str) -> GoldSet | None:
         gold = list(map(str, np.digitize(table.gold, _CUTS[name])))
         return GoldSet("table", sorted(set(gold)), table.items, gold, [], [], name=name)
     else:
-        return None
+        return datasets.whole(name)
     items, gold = map(list, zip(*pairs, strict=True))
     return GoldSet("text", sorted(set(gold)), items, gold, [], [], name=name)
 
 
 def _data(case: str, seed: int) -> GoldSet:
     name, *changes = case.split("+")
-    data = (_more(name) or datasets.whole(name)).sample(
-        ENCODED_ITEMS if "encoder" in changes else ITEMS, 0
-    )
+    data = gold_set(name).sample(ENCODED_ITEMS if "encoder" in changes else ITEMS, 0)
     if "shuffled" in changes:
         data = replace(data, gold=np.random.default_rng(seed).permutation(data.gold).tolist())
     costs = 1 - np.eye(len(data.labels))
@@ -178,7 +177,7 @@ def _run(case: str, seed: int) -> Run:
 def _plain_softmax(model: heads.GPClassifier) -> heads.calibration.SoftmaxCalibration:
     fitted = model.calibration, model.top_label
     items, classes = (np.array(list(each)) for each in (model.labels, model.labels.values()))
-    with mock.patch.object(CALIBRATION, "max_mixture_labels", 0):
+    with mock.patch.multiple(CALIBRATION, max_mixture_labels=0, separated_margin=-100):
         model._calibrate(model.posterior, items, classes)
     plain, (model.calibration, model.top_label) = model.calibration, fitted
     return plain

@@ -48,6 +48,18 @@ def test_a_rare_class_that_cannot_be_learned_keeps_its_share_of_the_probability(
     assert learner.predict_proba(texts[300:]).max() > 0.95
 
 
+@pytest.mark.parametrize(("distance", "least", "most"), [(8, 0, 0.1), (0, 0.95, 1)])
+def test_a_costly_rare_class_is_ruled_out_only_if_its_labels_stand_apart(distance, least, most):
+    rare = np.arange(600) % 30 == 0
+    rows = np.random.default_rng(0).normal(size=(600, 4)) + distance * rare[:, None] / 2
+    utility = lw.Utility.from_costs([[0, 1], [100, 0]], ["a", "b"])
+    learner = lw.Learner(rows[:300], "table", ["a", "b"], utility=utility)
+    learner.teach_all({at: "ab"[int(rare[at])] for at in range(120)})
+    called = np.array(learner.predict(rows[300:])) == "b"
+    assert called[rare[300:]].all()
+    assert least <= called[~rare[300:]].mean() <= most
+
+
 @pytest.mark.parametrize(("flips", "most"), [(0, 0.005), (0.15, 0.0525), (0.5, 0.0525)])
 def test_handing_over_when_unsure_loses_no_more_than_handing_over_everything(flips, most):
     texts, truth = texts_with_flips(flips)

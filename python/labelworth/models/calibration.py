@@ -42,6 +42,10 @@ class CalibrationConstants:
     hard_slope: float = 0.2
     """The prior slope of such a task, relative to the usual one."""
     hard_slope_sd: float = 0.6
+    separated_quantile: float = 0.95
+    """A rare class's label stands apart if its latent mean exceeds this quantile of the others'."""
+    separated_margin: float = 2.0
+    """Added to the slope that such labels call for."""
     max_mixture_labels: int = 1000
     """More labels outweigh either prior."""
     max_noisy_weight: float = 100
@@ -107,6 +111,27 @@ class SoftmaxPrior:
         """The prior for a search, whose biases start at the classes' base rates."""
         c = CALIBRATION
         return cls(c.search_slope, c.search_slope_sd, np.log(base_rates), c.search_bias_sd)
+
+    def for_rare_class(self, means: FloatArray, classes: IntArray) -> SoftmaxPrior:
+        """This prior, steeper as far as the rarest class's labels stand apart from the others.
+
+        Latent means hardly exceed one, so no probability falls far below exp(-slope), which may
+        be too much for a costly class. The slope is raised toward the log odds against that class
+        among the items that look like the others. Steeper slopes without this evidence lose more
+        than a constant decision, since they also rule out a class that has not been found yet.
+
+        Args:
+            means: Leave-one-out latent means, of shape (labelled items, classes).
+            classes: Each item's class.
+        """
+        c, (seen, counts) = CALIBRATION, np.unique(classes, return_counts=True)
+        if len(seen) < 2:
+            return self
+        rarest, count = seen[counts.argmin()], counts.min()
+        own, others = means[classes == rarest, rarest], means[classes != rarest, rarest]
+        apart = np.count_nonzero(own > np.quantile(others, c.separated_quantile))
+        slope = math.log(len(others) / (count - apart + 1)) + c.separated_margin
+        return replace(self, slope=max(self.slope, float(slope * apart / (count + 1))))
 
 
 def fit_softmax(

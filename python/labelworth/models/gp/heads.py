@@ -110,6 +110,7 @@ class GPClassifier(GaussianProcess):
         weight = posterior.params.zero_shot_weight
         prior = calibration.SoftmaxPrior.default(self._classes, self.kernel.directional, weight)
         if exact.all():
+            prior = prior if self.kernel.directional else prior.for_rare_class(*labelled)
             self.calibration = calibration.fit_softmax_mixture(*labelled, prior, self.calibration)
         else:
             noisy = means[~exact], self._soft_rows()[1][held[~exact] - len(labels)]
