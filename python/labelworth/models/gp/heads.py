@@ -242,7 +242,8 @@ class GPMultiLabel(GaussianProcess):
 
     def skill(self) -> ModelSkill | None:
         self.update()
-        items, means, applies = (each[-MAX_MULTI_LABEL_SKILL:] for each in self._left_out)
+        (items, means, applies), last = self._left_out, slice(-MAX_MULTI_LABEL_SKILL, None)
+        items, means, applies = items[last], means[last], applies[last]
         if not len(items):
             return None
         features = self._features[items]
