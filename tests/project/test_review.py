@@ -175,6 +175,29 @@ def test_two_databases_share_their_columns_and_a_finished_search_has_no_audit(ru
         }
 
 
+def test_an_export_has_one_name_for_each_part_and_loses_no_column(run, tmp_path):
+    first, second = tmp_path / "ebsco.csv", tmp_path / "scopus.csv"
+    first.write_text("title,abstract,source,longDBName,doi\nOwls,They hunt.,Birds,CINAHL,\n")
+    second.write_text("Title,Abstract,Source title,source,DOI\nMoss,It grows.,Plants,Scopus,x\n")
+    run("init", tmp_path / "p", first, second, *OPTIONS)
+    run("export", tmp_path / "p", "-o", tmp_path / "out.jsonl")
+    _, moss = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    with lw.open(tmp_path / "p") as project:
+        for row in (moss, exported(run, project, tmp_path)["2"]):
+            assert (row["title"], row["abstract"], row["doi"]) == ("Moss", "It grows.", "x")
+            assert (row["Source title"], row["source"]) == ("Plants", "Scopus")
+
+
+def test_a_disputed_duplicate_is_counted_in_the_export(review, run, tmp_path):
+    for name, answer in (("ann", "include"), ("bob", "exclude")):
+        rows = "".join(f"{key},{answer}\n" for key in [*range(100, 108), "s8", "s9", "s10", "s11"])
+        (tmp_path / f"{name}.csv").write_text(f"id,label\n{rows}")
+        run("import", review.path, tmp_path / f"{name}.csv", "--annotator", name)
+    said = run("export", review.path, "-o", tmp_path / "out.csv")
+    assert "Wrote 16 items" in said and "given no label: 16 items" in said
+    assert run("next", review.path).startswith("Nothing to label: no open item is left.\n12 disp")
+
+
 def test_python_takes_maybes_and_reasons(review, run, tmp_path):
     learner = review.learner
     learner.teach(review.index_of("100"), "maybe")

@@ -65,7 +65,12 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.json:
             write_json("-", (_as_json(project, quote) for quote in quotes))
         elif not quotes:
-            say("Nothing to label: no open item is left that the budget can pay for.")
+            limited = budget is not None or project.settings.budget is not None
+            say(
+                f"Nothing to label: no open item is left{' that the budget can pay for' * limited}."
+            )
+            if disputed := project.store.log.tallies()["disputed"]:
+                say(f"{counted(disputed, 'dispute')} to resolve: labelworth review {project.path}")
         elif arguments.batch:
             price = money(sum(quote.price for quote in quotes), project.settings.currency)
             items = counted(len(quotes), "item")

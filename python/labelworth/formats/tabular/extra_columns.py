@@ -152,16 +152,28 @@ def _extra_column_names(
     return names
 
 
+def _share_reference_names(
+    source: SourceFile, plan: dict[str, str], shared: dict[str, str]
+) -> None:
+    """Each database has its own names for a reference's parts: plan to write the first ones met."""
+    for part, column in reference_columns(source.layout.get("columns", ())).items():
+        # EBSCO's `source` is the journal, and Scopus's is the database.
+        if column in plan and shared.setdefault(part, plan[column]) not in plan.values():
+            plan[column] = shared[part]
+
+
 def extra_column_getter(
     to: Destination, own: Sequence[str], linked: bool = False
 ) -> Callable[[Exported], Object]:
     """Gives an item's other columns, under names that differ from `own`."""
     plans, own = [], [*own, *to.columns]
+    shared: dict[str, str] = {}
     for source in to.sources:
         texts = _roles(source).text
         plans.append(
             _extra_column_names(source, to.task, own, texts if len(texts) > 1 else (), linked)
         )
+        _share_reference_names(source, plans[-1], shared)
 
     def others(item: Exported) -> Object:
         if not (plan := plans[item.source]):
@@ -196,14 +208,12 @@ class TableLayout:
         self._conclusion_columns += to.columns
         own += self._conclusion_columns
         self._plans = []
-        shared: dict[str, str] = {}  # Each database has its own names for a reference's parts.
+        shared: dict[str, str] = {}
         for source in to.sources:
             theirs = _roles(source)
             apart = theirs.text if len(theirs.text) > len(self._texts) else ()
             plan = _extra_column_names(source, to.task, own, apart)
-            for part, column in reference_columns(source.layout.get("columns", ())).items():
-                if column in plan and part not in ("title", "abstract"):
-                    plan[column] = shared.setdefault(part, plan[column])
+            _share_reference_names(source, plan, shared)
             plan |= dict(zip(theirs.features, self._features, strict=False))
             if own_texts:
                 plan |= dict(zip(theirs.text, self._texts, strict=True))

@@ -171,6 +171,7 @@ def export(
             write_csv(origins_beside(output.path), ORIGIN_COLUMNS, origins, inputs=to.inputs)
         elif has_origins_beside(output.path):  # They described the file that was just replaced.
             origins_beside(output.path).unlink()
-        counts[DISPUTED] = config.store.log.tallies()["disputed"]
+        if only_labelled:
+            counts[DISPUTED] = config.store.log.tallies()["disputed"]
     Provenance(config).note_export()
     return counts
