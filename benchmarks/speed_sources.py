@@ -135,24 +135,24 @@ def commands(folder: Path, size: int, parts: Sequence[str]) -> None:
         shutil.copytree(folder / "machine", folder / name)
     took, wait = import_beside_a_writer(folder / "machine", folder / "machine.csv", "machine")
     if "import" in parts:
-        first = init(folder, "answered", "", "answered.csv", "--existing-labels", "noisy")
-        compare("`import` of a machine's answers", size, took, "`init`", first)
+        at_init = init(folder, "answered", "", "answered.csv", "--existing-labels", "noisy")
+        compare("`import` of a machine's answers", size, took, "`init`", at_init)
         row("Longest wait for the write lock", f"{size:,}", f"{wait:.2f} s", "", "")
+    first = run("next", folder / "machine") if {"next", "again"} & {*parts} else 0.0
     if "next" in parts:
         toml = folder / "exact" / "project.toml"
         toml.write_text(toml.read_text("utf-8").replace(SOURCES, ""), "utf-8")
         exact = run("next", folder / "exact")
         run("import", folder / "crowd", folder / "crowd.csv", "--source", "crowd")
-        for name in ("machine", "crowd"):
-            took = run("next", folder / name)
+        for name, took in (("machine", first), ("crowd", run("next", folder / "crowd"))):
             compare(f"`next` with a {name}'s answers", size, took, "exact labels", exact)
-    for words in (["next"], ["status", "--quality"], ["export", "--final"]):
-        if "again" in parts:
-            output = ["-o", folder / "final.csv"] * (words[0] == "export")
-            command = words[0], folder / "machine", *words[1:], *output
+    if "again" in parts:
+        compare("`next` again", size, run("next", folder / "machine"), "the first", first)
+        for words in (["status", "--quality"], ["export", "--final", "-o", folder / "final.csv"]):
+            command = words[0], folder / "machine", *words[1:]
             shutil.rmtree(folder / "machine" / "cache", ignore_errors=True)
             first = run(*command)
-            compare(f"`{' '.join(words)}` again", size, run(*command), "the first", first)
+            compare(f"`{words[0]} {words[1]}` again", size, run(*command), "the first", first)
 
 
 class SlowServer(MockServer):
