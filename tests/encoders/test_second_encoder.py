@@ -75,3 +75,12 @@ def test_a_table_s_prose_is_encoded_in_the_background_and_saved(hub, tmp_path, m
         learner.save_model(tmp_path / "saved")
         new = messages(100, 1)[0]
         assert accuracy(lw.load_model(tmp_path / "saved"), new, learner.predict(new)) > 0.9
+
+
+@pytest.mark.parametrize(("goal", "told"), [(["model"], True), (["find", "--wanted", "a"], False)])
+def test_a_search_does_not_fetch_it(hub, tmp_path, monkeypatch, capsys, goal, told):
+    monkeypatch.setitem(defaults.SECOND_ENCODERS, "own/tiny", EncoderSpec("own/other", hub.commit))
+    (tmp_path / "items.txt").write_text("\n".join(f"this is the {text}" for text in TEXTS[:20]))
+    options = ["--task", "text", "--labels", "a,b", "--goal", *goal]
+    assert main(["init", str(tmp_path / "p"), str(tmp_path / "items.txt"), *options]) == 0
+    assert ("A second encoder" in capsys.readouterr().out) == told

@@ -79,6 +79,8 @@ class Goal:
     takes_sources: ClassVar[bool] = True
     takes_targets: ClassVar[bool] = False
     """Whether target items other than the pool, or candidate models to compare, may be given."""
+    takes_second_encoder: ClassVar[bool] = True
+    """Whether its default model lets the labels weigh a second encoder."""
     draws_audit: ClassVar[bool] = True
     """Whether a project mixes a random audit sample into the work."""
     draws_sample: ClassVar[bool] = False

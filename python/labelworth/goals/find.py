@@ -26,6 +26,7 @@ class FindGoal(Goal):
     purpose = "to find the items of one class"
     has_utility = False
     takes_sources = False
+    takes_second_encoder = False
     draws_audit = False
     strategies = ("evsi", "random")  # The recall test needs an order no worse than random.
     tests_recall = True

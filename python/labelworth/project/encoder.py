@@ -90,7 +90,8 @@ def open_encoder(
     if settings.embeddings != AUTO:
         check_readable(name, task, items)
     name = str(folder / name) if (folder / name).is_dir() else name
-    second = SECOND_ENCODERS.get(name) if settings.embeddings == AUTO else None
+    has_second = settings.embeddings == AUTO and settings.goal_type.takes_second_encoder
+    second = SECOND_ENCODERS.get(name) if has_second else None
     encoder = PretrainedEncoder(resolve_spec(name, revision, task), folder / CACHE_FOLDER, second)
     return TuningFolder(folder, settings).apply(encoder, task) if tuned else encoder
 
