@@ -32,12 +32,23 @@ def vectors(items):
     return np.array([sum(map(of, unit.split())) for unit in units])
 
 
+def pixels(images):
+    """A stand-in for an encoder of images."""
+    return np.array([np.asarray(image.open().resize((2, 2))).ravel() / 255 for image in images])
+
+
+def encoder_for(name):
+    """What the model of that name was saved with."""
+    return (pixels if name.startswith("image") else vectors) if "encoded" in name else None
+
+
 def learners():
     for task, answer in EVERY_KIND:
-        yield f"{task}-{answer}", Kind(task, answer).learner(15)[0]
+        yield f"{task}-{answer}", Kind(task, answer).learner(15, embeddings="none")[0]
     text, described = Kind("text", "one"), {"spam": "claim a prize", "ham": "lunch with mum"}
     yield "text-encoded", text.learner(15, embeddings=vectors, descriptions=described)[0]
     yield "spans-encoded", Kind("spans", "one").learner(15, embeddings=vectors)[0]
+    yield "image-encoded", Kind("image", "one").learner(15, embeddings=pixels)[0]
     yield "text-parzen", text.learner(15, model=Parzen())[0]
     rows = sparse.csr_array(np.eye(3)[np.arange(12) % 3] * np.arange(1, 13)[:, None])
     learner = lw.Learner(rows, "table", [0, 1], model=Parzen(gamma=1))
@@ -57,7 +68,7 @@ def main():
             items = np.eye(3).tolist() if name == "array-parzen" else kind.data(6, seed=1)[0]
             learner.save_model(Path(scratch, name))
             kept.write(Path(scratch, name), name)
-            model = lw.load_model(Path(scratch, name), vectors if "encoded" in name else None)
+            model = lw.load_model(Path(scratch, name), encoder_for(name))
             probabilities = np.vstack(model.predict_proba(items)).tolist()
             decisions = model.predict(items)
             if kind.task == "image":

@@ -9,7 +9,7 @@ import pytest
 
 import labelworth as lw
 from labelworth.saved.archive import VERSION
-from tests.saved.formats import FIXTURES, vectors
+from tests.saved.formats import FIXTURES, encoder_for
 
 KEPT = sorted(FIXTURES.glob("format-*.zip"))
 
@@ -23,7 +23,8 @@ def test_models_of_every_version_predict_what_they_did(fixture, tmp_path):
     with zipfile.ZipFile(fixture) as kept:
         kept.extractall(tmp_path)
     for name, said in json.loads((tmp_path / "predictions.json").read_text()).items():
-        model = lw.load_model(tmp_path / name, vectors if "encoded" in name else None)
+        model = lw.load_model(tmp_path / name, encoder_for(name))
+        assert model.about.get("encoder") in (None, "own"), f"{name} needs a download"
         if name.startswith("image"):
             said["items"] = [base64.b64decode(item["base64"]) for item in said["items"]]
         probabilities = np.vstack(model.predict_proba(said["items"]))

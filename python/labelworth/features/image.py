@@ -35,7 +35,9 @@ class ImageFeatures(Serializable):
             [p.mean(axis=0) if enough else np.zeros(p.shape[1]) for p in parts]
         )
         spreads = [np.sqrt(p.var(axis=0).sum()) if enough else 0 for p in parts]
-        self._scale = np.repeat([spread or 1 for spread in spreads], [p.shape[1] for p in parts])
+        # A part that does not vary may still have a spread, from rounding.
+        scales = [spread if spread > 1e-4 else 1 for spread in spreads]
+        self._scale = np.repeat(scales, [p.shape[1] for p in parts])
         self._kept: IntArray = np.arange(len(self._centre))
 
     def to_dict(self) -> dict[str, Any]:
@@ -70,11 +72,13 @@ def _parts(images: Sequence[ImageRef]) -> list[Any]:
     colours += bins * np.arange(count)[:, None, None]
     histogram = np.bincount(colours.ravel(), minlength=count * bins).reshape(count, bins)
     side = THUMBNAIL // _CELLS
-    cells = pixels.reshape(count, _CELLS, side, _CELLS, side, 3).astype(np.float32) / 255
-    grey = cells.mean(axis=5)
-    contrast = [np.abs(np.diff(grey, axis=axis)).mean(axis=(2, 4)) for axis in (2, 4)]
+    # The images go last, since NumPy is slow to reduce along a short last axis.
+    cells = np.ascontiguousarray(pixels.reshape(count, 3 * THUMBNAIL**2).T, np.float32) / 255
+    cells = cells.reshape(_CELLS, side, _CELLS, side, 3, count)
+    grey = cells.mean(axis=4)
+    contrast = [np.abs(np.diff(grey, axis=axis)).mean(axis=(1, 3)) for axis in (1, 3)]
     return [
         np.sqrt(histogram / THUMBNAIL**2),
-        cells.mean(axis=(2, 4)).reshape(count, 3 * _CELLS**2),
-        np.sqrt(np.hstack(contrast)).reshape(count, 2 * _CELLS**2),
+        cells.mean(axis=(1, 3)).reshape(3 * _CELLS**2, count).T,
+        np.sqrt(contrast).reshape(2 * _CELLS**2, count).T,
     ]
