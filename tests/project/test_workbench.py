@@ -10,6 +10,7 @@ from labelworth.errors import ConflictError, InputError
 from labelworth.formats.records import Record, SourceFile
 from labelworth.project import create
 from labelworth.project.integrity import check
+from labelworth.workbench import dispatcher
 from labelworth.workbench.views import Assignment
 from tests.project.samples import COSTS, edit, label, records, take, truth
 
@@ -274,6 +275,15 @@ def test_without_a_queue_one_may_wait_or_take_any_item(make, bench):
     assert workbench.next().reason == "preparing"
     assert workbench.stale
     assert workbench.next(unranked=True).shown is None
+
+
+def test_a_large_pool_s_first_item_waits_for_no_ranking(make, bench, monkeypatch):
+    monkeypatch.setattr(dispatcher, "LARGE_POOL", 25)
+    workbench = bench(make(count=25, labelled=0), refresh=False)
+    first = workbench.next()
+    assert (first.purpose, first.shown) == ("unranked", None)
+    assert label(workbench)[0].id == first.id
+    assert workbench.next().reason == "preparing"
 
 
 def test_audits_keep_to_their_share_and_give_a_quality(make, bench):

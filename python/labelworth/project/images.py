@@ -37,7 +37,7 @@ def _problem(image: ImageRef) -> str:
 
 def missing_images(store: Store) -> list[str]:
     """The names of the images whose files have gone. No file is read."""
-    return [image.name for image in store.items.images() if not image.exists()]
+    return [image.name for image in store.items.displaced_images() if not image.exists()]
 
 
 def missing_warning(names: list[str]) -> str:

@@ -56,6 +56,10 @@ class ImageRef:
     def __repr__(self) -> str:
         return f"<image {self.digest}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Several times quicker than a dataclass's own, and a checkpoint's key pickles the pool.
+        return ImageRef, (self.name, self.digest, self.thumbnail, self.places, self.data)
+
     @classmethod
     def of_file(cls, path: str | os.PathLike[str], entry: str = "", name: str = "") -> ImageRef:
         """The image in a file, or in one entry of a zip file. It is decoded once, as a check."""

@@ -25,6 +25,8 @@ from labelworth.workbench.views import (
 )
 
 _TOLERANCE = 1e-9
+LARGE_POOL = 20_000
+"""From this many items on, the first ranking takes longer than the first answer."""
 
 
 class Dispatcher:
@@ -74,6 +76,7 @@ class Dispatcher:
         least = float(group.pay.price(project.task.item_type.least_words))
         if not ledger.covers(least):
             return self._stop(leased, least)
+        unranked = unranked or (not ranked_only and self._starts_at_random(queue))
         # An answer outside a sample would be paid for, and tell the estimate next to nothing.
         unranked = unranked and not project.settings.goal_type.draws_sample
         others = () if only_due else self._others(queue, unranked or failed, ranked_only, leased)
@@ -93,6 +96,11 @@ class Dispatcher:
         if fresh and queue.not_worth_price:
             return Stop("pool", "No further answer is expected to be worth your rate.")
         return self._stop(leased, cheapest if fresh else None)
+
+    def _starts_at_random(self, queue: Queue) -> bool:
+        """With no answer yet, a ranking has too little to go on to be worth a long wait."""
+        size, changes = self._project.log.version()
+        return queue.version is None and size >= LARGE_POOL and not changes
 
     def _size(self, offer: Offer) -> int:
         return len(offer.positions or ()) if self._project.settings.unit == "word" else 1

@@ -13,6 +13,8 @@ from labelworth.tasks.image_refs import ImageRef
 
 IMAGE_FOLDER = "images"
 """In a project: the images that came from no file, and those that a backup included."""
+FIRST_PATH = "json_extract(image, '$[2][0][0]')"
+"""In SQL: the path from which an image was added, if any."""
 
 
 def _own_copy(folder: Path, digest: str) -> str:

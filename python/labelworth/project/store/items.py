@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, Literal, get_args
 
@@ -338,6 +339,18 @@ class Items:
         sql = "SELECT image, text FROM items WHERE item >= ? ORDER BY item"
         rows = self._database.stream(sql, (start,))
         return [images.from_cell(cell, name, self.home) for cell, name in rows]
+
+    def displaced_images(self) -> list[ImageRef]:
+        """The images with no file at the path from which they were added."""
+        if self.task.item_type.holds in _HELD:
+            return []
+        is_file = cache(os.path.isfile)  # A zip file holds many.
+        sql = f"SELECT {images.FIRST_PATH}, image, text FROM items ORDER BY item"
+        return [
+            images.from_cell(cell, name, self.home)
+            for path, cell, name in self._database.stream(sql)
+            if path is None or not is_file(path)
+        ]
 
     def move_image(self, item: int, image: ImageRef) -> None:
         """Refer to another file with the same content."""
