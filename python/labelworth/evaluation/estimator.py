@@ -95,6 +95,7 @@ class Estimator:
         self.predictions, self.sample, self.generalise = predictions, sample, generalise
         self._covered = np.arange(len(predictions)) < sample.covered
         self._covered &= True if members is None else members
+        self._is_domain = members is not None
         self._known = np.array([item for item in truths if self._covered[item]], dtype=np.int64)
         self._truths = [truths[item] for item in self._known.tolist()]
         self._unknown = self._covered.copy()
@@ -305,11 +306,21 @@ class Estimator:
             # What was never seen may not be there at all.
             lost, base = terms[self._known].sum(axis=0)
             low, high = low if lost else 0.0, 1.0 if expectation.bounded and lost == base else high
+            if self._is_domain and expectation.one_sided and self._uses_betting(expectation):
+                high = max(high, self._unseen_loss(tail))
             if not generalise:
                 low, high = max(low, least), min(high, most)
             elif self._tail == WATCHED_TAIL and expectation.bounded and expectation.one_sided:
                 low = max(low - self._pessimism(terms, loss), 0.0)
         return Interval(loss, min(low, loss), max(high, loss))
+
+    def _unseen_loss(self, tail: float) -> float:
+        """The loss that this many draws could all have missed, as in the rule of three.
+
+        A domain has too few draws to show whether the model's confidence there is deserved.
+        """
+        unknown = float(self._unknown.sum() / self._covered.sum())
+        return unknown * beta_quantile(0.0, self.answered, 1 - tail)
 
     def _pessimism(self, terms: FloatArray, loss: float) -> float:
         """By how much holding out the chosen items may overstate the loss on new ones.
