@@ -7,7 +7,11 @@ import pandas as pd
 import pytest
 
 import labelworth as lw
+from labelworth.evaluation import sampling
+from labelworth.evaluation.estimator import Estimator
+from labelworth.evaluation.metric_terms import MetricTerms
 from labelworth.evaluation.survey.design import SampleWeights, draw_round, spread_sample
+from labelworth.evaluation.survey.summary import figures, section
 from tests.kinds.samples import Kind
 
 SIZE = 400
@@ -191,6 +195,9 @@ def test_missing_empty_and_very_many_groups():
     assert learner.estimate(known - 3).low == learner.estimate(known - 3).high == YES[known]
     with pytest.raises(lw.InputError, match=f"no sampled item of the group {unknown - 3}"):
         learner.estimate(unknown - 3)
+    shown = section(figures(learner.findings()))
+    assert len(shown.tables[0].rows) == 51 and "no sampled" not in str(shown.tables[0].rows)
+    assert "runs from" not in shown.summary
 
 
 @pytest.mark.parametrize(
@@ -211,3 +218,17 @@ def test_missing_empty_and_very_many_groups():
 def test_what_cannot_work_is_refused(attempt, message):
     with pytest.raises(lw.InputError, match=message):
         attempt()
+
+
+def test_a_groups_audit_allows_for_errors_where_the_model_is_sure():
+    """A dozen right answers cannot show that under a tenth are wrong, whatever the model thinks."""
+    learner, offsets = lw.Learner(ROWS, "table", ["no", "yes"]), np.arange(1001)
+    wrong = np.where(np.arange(1000) < 100, 0.4, 1e-4)
+    believed = np.column_stack([1 - wrong, wrong])
+    terms = MetricTerms(learner.task, learner.utility, believed, offsets, 0)
+    weights = sampling.draw_weights(learner.task, believed, offsets, np.ones(1000, bool))
+    draws = sampling.draw(weights, terms.sizes, 50, np.random.default_rng(0))
+    sample = sampling.Sample(draws, np.full(1000, sampling.NEVER))
+    estimator = Estimator(terms, sample, {each.item: np.zeros(1, int) for each in draws})
+    found = estimator.within(np.arange(1000) % 4 == 0).estimate("accuracy")
+    assert found.answered < 15 and 0.7 < found.low < 0.9

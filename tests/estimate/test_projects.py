@@ -63,7 +63,9 @@ def test_batches_share_one_stored_sample_and_advice_stops_at_the_width(folder, r
     assert "more labels, for about" in run("status", folder, "--json")["advice"]
     assert "-o-" in run("estimate", folder)
     run("report", folder, "-o", folder / "r.html")
-    assert "&lt;b&gt;north&lt;/b&gt; minus =1+1" in (folder / "r.html").read_text()
+    report = (folder / "r.html").read_text()
+    assert "&lt;b&gt;north&lt;/b&gt; minus =1+1" in report
+    assert f"uncorrected answers give {found['judges'][0]['figure']:.1%} overall" in report
     assert [x["name"] for x in run("agreement", folder, "--json")["people"]] == ["ann", "bob"]
     assert "labelworth estimate" in run("audit", folder, "--width", 0.1, status=2)
     by_judge = run("estimate", folder, "--by", "judge", "--minus", "ham", "--json")
@@ -103,6 +105,11 @@ def test_wrong_columns_and_goals_are_refused(folder, run, make, tmp_path):
     )
     assert "for the goal estimate" in run(*init, "--width", "0.1", status=2)
     assert "no column 'shed'" in run("estimate", folder, "--by", "shed", status=2)
+    assert "give 0.05" in run(*init, "--goal", "estimate", "--width", 5, status=2)
+    assert "give 0.05" in run("estimate", folder, "--width", 5, status=2)
+    said = run(*init, "--goal", "estimate", "--group-column", "shop", "--cluster-column", "shop")
+    assert "Groups by shop: =1+1 (180), <b>north</b> (60), (missing) (60)" in said
+    assert "Clusters by shop: 2, and 60 items in none" in said
     assert "no random sample" in run("estimate", make(name="m").path, status=2)
 
 

@@ -8,6 +8,7 @@ from labelworth.cli.options import parse_width, say
 from labelworth.cli.tables import print_section
 from labelworth.errors import InputError
 from labelworth.formats.files import to_json
+from labelworth.goals.estimate import EstimateGoal
 from labelworth.project import Project
 from labelworth.project.sample import column_groups
 from labelworth.text.figures import money
@@ -39,6 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
                 f'under goal = "{settings.goal}" the labels are no random sample. Set goal = '
                 '"estimate" in project.toml and label on, or see `labelworth audit`'
             )
+        EstimateGoal(settings.wanted, width).check(project.task)
         by = None if arguments.by is None else column_groups(project.store, arguments.by)
         findings = project.learner.findings()
     found = figures(findings, by, arguments.minus, arguments.generalise)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import shlex
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,7 @@ from labelworth.project.duplicates import duplicates_note
 from labelworth.project.io.item_import import ImportedItems, UtilityFile, make_project
 from labelworth.project.known_studies import KnownStudies
 from labelworth.project.reports.progress import describe_conflicts
+from labelworth.project.sample import column_values
 from labelworth.project.screening import Screening
 from labelworth.tasks import TASKS, task_type
 
@@ -288,6 +290,7 @@ def _summary(name: str, project: Project, done: ImportedItems) -> list[str]:
     lines.append(f"Made {name}: task {settings.task}, {counted(left, 'item')} to label, {pay}")
     shown += "".join(f", {choice}" for choice in Screening(project.config).choices())
     lines.append(f"Labels offered: {shown}" if shown else f"An answer is {project.task.declared}")
+    lines += _groups(project)
     place = shlex.quote(name)
     if left:
         lines.append(f"Next: labelworth annotate {place}")
@@ -303,6 +306,22 @@ def _summary(name: str, project: Project, done: ImportedItems) -> list[str]:
         )
     else:
         lines.append(f"The files hold no items. To add some: labelworth add {place} FILE")
+    return lines
+
+
+def _groups(project: Project) -> list[str]:
+    """The largest groups and the number of clusters, so that a wrong column shows at once."""
+    settings, lines = project.settings, []
+    if settings.group_column:
+        sizes = Counter(column_values(project.store, settings.group_column))
+        shown = [f"{name or '(missing)':.40} ({size:,})" for name, size in sizes.most_common(5)]
+        shown += [f"and {len(sizes) - 5:,} more"] * (len(sizes) > 5)
+        lines.append(f"Groups by {settings.group_column}: {', '.join(shown)}")
+    if settings.cluster_column:
+        sizes = Counter(column_values(project.store, settings.cluster_column))
+        alone = sizes.pop(None, 0)
+        said = f"Clusters by {settings.cluster_column}: {len(sizes):,}"
+        lines.append(said + f", and {counted(alone, 'item')} in none" * bool(alone))
     return lines
 
 

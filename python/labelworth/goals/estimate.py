@@ -34,6 +34,11 @@ class EstimateGoal(Goal):
 
     def check(self, task: Task, *, sources: bool = False, targets: bool = False) -> None:
         self.wanted_class(task)
+        if task.scale is None and self.width is not None and self.width >= 1:
+            raise InputError(
+                f"a share lies between 0 and 1, so any interval is within a width of "
+                f"{self.width:g}; for five points give 0.05"
+            )
         super().check(task, sources=sources, targets=targets)
 
     def check_strategy(self, name: str) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from labelworth.evaluation.estimator import Estimate
 from labelworth.evaluation.intervals import Interval
+from labelworth.evaluation.survey.design import FEWEST_UNITS
 from labelworth.evaluation.survey.findings import Findings, Groups
 from labelworth.text.document import Range, Section, TextTable
 from labelworth.text.figures import amount, money
@@ -147,6 +148,34 @@ def _range(row: dict[str, Any]) -> Range | None:
     return None if None in found else found
 
 
+def _summary(found: dict[str, Any], totals: list[dict[str, Any]]) -> str:
+    """The opening sentences of a report, from the `figures` and their rows for all items."""
+    if totals[0]["estimate"] is None:
+        return "There is no estimate yet."
+    numeric = totals[0]["label"] is None
+    said = [
+        f"the {'mean' if numeric else 'share of ' + str(row['label'])} is {_shown(row, numeric)}"
+        for row in sorted(totals, key=lambda row: -(row["estimate"] or 0))[:3]
+    ]
+    summary = f"By a random sample of {found['answered']:,}, {'; '.join(said)}."
+    if len(totals) > 1:
+        return summary
+    measured = [x for x in found["estimates"][1:] if x["answered"] >= FEWEST_UNITS]
+    if len(measured) > 1:
+        low, *_, high = sorted(measured, key=lambda row: row["estimate"])
+        among = "the groups"
+        if len(measured) < len(found["estimates"]) - 1:
+            among = f"the {len(measured):,} groups with {FEWEST_UNITS} or more sampled items"
+        summary += (
+            f" Among {among} it runs from {_shown(low, numeric)} for “{low['group']}” to "
+            f"{_shown(high, numeric)} for “{high['group']}”."
+        )
+    if len(judges := [row["figure"] for row in found["judges"] if row["group"] is None]) == 1:
+        own = amount(judges[0]) if numeric else f"{judges[0]:.1%}"
+        summary += f" The judge's uncorrected answers give {own} overall."
+    return summary
+
+
 def section(found: dict[str, Any]) -> Section:
     """The `figures` for people to read."""
     totals = [row for row in found["estimates"] if row["group"] is None]
@@ -158,8 +187,8 @@ def section(found: dict[str, Any]) -> Section:
         group += f" minus {row['minus']}" if "minus" in row else ""
         return f"{row['label']}: {group}" if several else group
 
-    sizes = {row["group"]: row["items"] for row in found["estimates"]}
-    largest = {*sorted(sizes, key=lambda group: -sizes[group])[: _GROUPS_SHOWN + 1]}
+    sizes = {row["group"]: (-row["answered"], -row["items"]) for row in found["estimates"]}
+    largest = {*sorted(sizes, key=sizes.__getitem__)[: _GROUPS_SHOWN + 1]}
     estimates, differences = (
         [row for row in found[key] if row["group"] in largest]
         for key in ("estimates", "differences")
@@ -167,7 +196,7 @@ def section(found: dict[str, Any]) -> Section:
     caption = ""
     if len(largest) < len(sizes):
         caption = (
-            f"The {_GROUPS_SHOWN} largest of {len(sizes) - 1:,} groups. "
+            f"The {_GROUPS_SHOWN} most sampled of {len(sizes) - 1:,} groups. "
             "`labelworth estimate --json` gives all."
         )
     rows = [
@@ -194,23 +223,11 @@ def section(found: dict[str, Any]) -> Section:
         header = ["Judge" if named else "Group", "Judge's own figure", *map(str.capitalize, rates)]
         tables.append(TextTable(header, rows, _JUDGE_CAPTION + _RATES_CAPTION * bool(rates)))
     about = "further items like these" if found["generalise"] else f"these {found['items']:,} items"
-    said = [
-        f"the {'mean' if numeric else 'share of ' + str(row['label'])} is {_shown(row, numeric)}"
-        for row in sorted(totals, key=lambda row: -(row["estimate"] or 0))[:3]
-    ]
-    summary = f"By a random sample of {found['answered']:,}, {'; '.join(said)}."
-    measured = [x for x in found["estimates"][1:] if x["estimate"] is not None]
-    if len(measured) > 1 and not several:
-        low, *_, high = sorted(measured, key=lambda row: row["estimate"])
-        summary += (
-            f" Among the groups it runs from {_shown(low, numeric)} for {low['group']} to "
-            f"{_shown(high, numeric)} for {high['group']}."
-        )
     return Section(
         "Estimates",
         paragraphs=[f"Estimates for {about}, with 95% intervals."],
         tables=tables,
         warnings=found["notes"],
-        summary="There is no estimate yet." if totals[0]["estimate"] is None else summary,
+        summary=_summary(found, totals),
         method=_METHOD,
     )

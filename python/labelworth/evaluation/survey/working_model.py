@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
-from scipy.stats import rankdata
 
 from labelworth.arrays import BoolArray, FloatArray, IntArray, repeated
 from labelworth.features.vectors import Vectors
@@ -86,11 +85,17 @@ def vector_blocks(vectors: Sequence[Vectors]) -> list[FeatureBlock]:
     return [block for each in used for block in _block(each, _PRIOR.vectors)]
 
 
+def _ranks(values: FloatArray) -> FloatArray:
+    """From one, with ties at their mean. Importing `scipy.stats` for this would take a second."""
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[level])
+
+
 def _smooth_basis(values: FloatArray) -> FloatArray:
     """Overlapping bumps along the values' ranks. Confidence need not rise with accuracy."""
     stated, basis = ~np.isnan(values), np.zeros((len(values), _KNOTS))
     if len(np.unique(values[stated])) > 1:
-        ranks = rankdata(values[stated]) / stated.sum()
+        ranks = _ranks(values[stated]) / stated.sum()
         bumps = np.exp(-(((ranks[:, None] - np.linspace(0, 1, _KNOTS)) / _KNOT_WIDTH) ** 2))
         basis[stated] = bumps / np.linalg.norm(bumps, axis=1, keepdims=True)
     return basis
@@ -99,7 +104,7 @@ def _smooth_basis(values: FloatArray) -> FloatArray:
 def _centred_ranks(values: FloatArray) -> FloatArray:
     """A column from about -1/2 to 1/2, and zero for NaN."""
     stated, ranks = ~np.isnan(values), np.zeros((len(values), 1))
-    ranks[stated, 0] = (rankdata(values[stated]) - (stated.sum() + 1) / 2) / max(stated.sum(), 1)
+    ranks[stated, 0] = (_ranks(values[stated]) - (stated.sum() + 1) / 2) / max(stated.sum(), 1)
     return ranks
 
 

@@ -217,14 +217,17 @@ def people_section(found: list[Person]) -> Section:
     unchecked = "No item has two people's answers, so nobody's accuracy is measured."
     standing_out = sum(bool(one.warnings) for one in found)
     whose = "one person" if standing_out == 1 else f"{standing_out:,} people"
+    method = (
+        "A person's time is the median. Their accuracy is how often they gave the same answer as a "
+        "reviewer, or else as the others who answered the item. On blind items they saw no "
+        "suggestion. Keeping suggestions is no measure of quality. Someone stands out if their "
+        "interval lies clearly apart from that of all the others."
+    )
     return Section(
         "People",
         paragraphs=[unchecked] * ("accuracy" not in columns),
         tables=[TextTable(header, list(map(row, listed)), caption)],
         warnings=[" ".join(one.warnings) for one in listed if one.warnings],
         summary=f"The work of {whose} stands out, and should be checked." * bool(standing_out),
-        method="A person's time is the median. Their accuracy is how often they gave the same "
-        "answer as a reviewer, or else as the others who answered the item. On blind items they "
-        "saw no suggestion. Keeping suggestions is no measure of quality. Someone stands out if "
-        "their interval lies clearly apart from that of all the others.",
+        method=method if columns else "",
     )
