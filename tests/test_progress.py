@@ -4,8 +4,11 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import nullcontext
 
-from labelworth import progress
+import pytest
+
+from labelworth import cli, progress
 
 PROGRAM = """
 import sys, time
@@ -56,3 +59,11 @@ def test_without_a_terminal_the_work_is_only_done(capsys):
     assert list(progress.blocks(5, 2, "Slicing")) == [slice(0, 2), slice(2, 4), slice(4, 5)]
     assert list(progress.tracked("ab", "Reading")) == ["a", "b"]
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("name", "shown"), [("annotate", 0), ("review", 0), ("status", 1)])
+def test_nothing_is_drawn_over_the_annotator(monkeypatch, name, shown):
+    begun = []
+    monkeypatch.setattr(progress, "command", lambda text: nullcontext(begun.append(text)))
+    monkeypatch.setattr(cli, "_run", lambda *_: 0)
+    assert cli.main([name, "p"]) == 0 and len(begun) == shown

@@ -66,7 +66,7 @@ GROUPS = {
     },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
-_OPEN_ENDED = ("annotate", "demo", "serve")
+_OPEN_ENDED = ("annotate", "demo", "review", "serve")
 """These run until the user ends them, so their time is no wait."""
 
 
