@@ -37,7 +37,7 @@ class TopLabelConstants:
     rare_class_offset: float = 1.5
     """It lies lower by this times the mean, over the classes, of 1 / (1 + their labels). The
     items of a class that has hardly been seen are confidently given to another."""
-    class_weight: float = 0.7
+    class_weight: float = 0.5
     """How far a class's knee follows the accuracy that is expected where it is predicted."""
     width: float = 0.2
     """Divided by the leave-one-out error rate, and by the root of the error rate that the softmax
