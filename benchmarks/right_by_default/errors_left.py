@@ -9,11 +9,13 @@ from collections import defaultdict
 
 import numpy as np
 
-from benchmarks.right_by_default.cases import RULES, Point, measured, options
+from benchmarks.right_by_default.cases import CHECKS, RULES, Point, measured, options
 from benchmarks.savings_sources import header, row
+from labelworth.simulation.curves import mean_interval
 
 NUMBERS = ("sentiment", "wine")
 """Their errors are squared differences, and no count."""
+HELD = ("Held", "At every look")
 
 
 def main() -> None:
@@ -22,24 +24,26 @@ def main() -> None:
     for name in (name for name in given.cases if not name.startswith(NUMBERS)):
         group = "rules" if name in RULES else name.split()[-1]
         for seed in given.seeds:
-            run = measured(name, given.size, seed, given.route)
-            groups[group].append([point for point in run if point.left.known])
+            run = measured(name, given.size, seed, given.route)[CHECKS.index(100) :]
+            if not run[0].left.known:
+                raise SystemExit(f"{name}: after 100 checks, the errors left are not known")
+            groups[group].append(run)
     groups["all"] = [run for runs in groups.values() for run in runs]
-    header("Sources", "Looks", "Truly wrong", "Estimated", "Mean interval", "Held", "At every look")
+    header("Sources", "Runs", "Truly wrong", "Estimated", "Ratio", "Mean interval", *HELD)
     for group, runs in groups.items():
-        points = [point for run in runs for point in run]
-        always = np.mean([all(x.left.low <= x.ours <= x.left.high for x in run) for run in runs])
-        found = [(x.ours, x.left.expected, x.left.low, x.left.high) for x in points]
-        truth, expected, low, high = np.reshape(found, (-1, 4)).T
-        held = np.mean((low <= truth) & (truth <= high))
-        means = f"{truth.mean():.1f}", f"{expected.mean():.1f}"
+        found = [[(x.ours, x.left.expected, x.left.low, x.left.high) for x in run] for run in runs]
+        truth, expected, low, high = np.array(found).T  # Each is looks by runs.
+        held = (low <= truth) & (truth <= high)
+        ratio = mean_interval(1 + (expected - truth).mean(axis=0) / truth.mean())
         row(
             group,
-            len(points),
-            *means,
+            len(runs),
+            f"{truth.mean():.1f}",
+            f"{expected.mean():.1f}",
+            f"{ratio:.2f}",
             f"{low.mean():.0f} to {high.mean():.0f}",
-            f"{held:.0%}",
-            f"{always:.0%}",
+            f"{held.mean():.0%}",
+            f"{held.all(axis=0).mean():.0%}",
         )
 
 
