@@ -1,10 +1,13 @@
 """Comparing candidates through the ordinary Learner."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import labelworth as lw
 from labelworth.models.votes.model import Votes
+from labelworth.models.votes.prior import FITTED
 
 LABELS = ["a", "b", "c", "d"]
 
@@ -39,6 +42,20 @@ def test_labels_overturn_a_majority_that_is_wrong():
     assert leader.name == "m0"
     assert leader.chance > 0.95
     assert all(candidates["m0"][i] != candidates["m1"][i] for i in learner.labelled)
+
+
+def test_a_lead_that_rests_on_agreement_between_poor_candidates_is_doubted():
+    truth, candidates = field(skills=(0.6, 0.55, 0.5))
+    rng = np.random.default_rng(1)
+    candidates["near m2"] = np.where(rng.random(400) < 0.8, candidates["m2"], candidates["m1"])
+    learner = comparing(candidates)
+    buy(learner, truth, 1)
+    leader = learner.model.standings()[0]
+    learner.model.prior.constants = replace(FITTED, early_spread=0)
+    undoubted = learner.model.standings()[0]
+    assert leader.name != "m0"
+    assert leader.chance < undoubted.chance - 0.05
+    assert (leader.low, leader.high) == (undoubted.low, undoubted.high)
 
 
 def test_scores_are_not_biased_by_asking_for_contested_items():
