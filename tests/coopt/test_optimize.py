@@ -165,6 +165,25 @@ def test_a_cheap_solution_sees_more_tests_than_its_expensive_equal():
     assert history.seen(0) == pytest.approx(10 * history.seen(1), rel=0.2)
 
 
+@pytest.mark.parametrize("best_price", [1, 20])
+def test_halving_shares_money_evenly_among_its_rounds(best_price):
+    table = np.arange(8)[:, None] + np.random.default_rng(0).random((8, 2000))
+    prices = {solution: best_price if solution < 4 else 21 - best_price for solution in range(8)}
+    budget = Budget(money=2400, per_evaluation=prices)
+    result = optimize(table.item, range(8), range(2000), budget, exploration="halving")
+    assert result.costs.money > 0.98 * 2400
+    assert result.history.seen(7) == 800 // 84
+    assert result.history.seen(0) == result.history.seen(1) > 1.5 * result.history.seen(2)
+
+
+@pytest.mark.parametrize(("exploration", "budget", "rows"), [("full", 300, 2), ("skill", 11, 2)])
+def test_solutions_that_took_no_part_keep_their_probability(exploration, budget, rows):
+    metric = Counted(losses())
+    ranking = optimize(metric, *metric.spaces, budget, exploration=exploration).ranking
+    assert len(ranking) == rows
+    assert sum(row.probability for row in ranking) == pytest.approx(rows / 12)
+
+
 @pytest.mark.parametrize("quality", ["average", "worst"])
 @pytest.mark.parametrize("binary", [False, True])
 def test_the_ranking_covers_every_solution(quality, binary):
@@ -415,6 +434,8 @@ def test_a_dask_client():
         ({"exploration": "best"}, "exploration must be"),
         ({"output": Archive}, "output must be"),
         ({"budget": Budget(money=1, per_evaluation={1: 1})}, "no price for 2"),
+        ({"budget": Budget(money=9, per_evaluation={1: 1, 2: 10})}, "such as 2, which costs 10"),
+        ({"budget": Budget(money=9, per_evaluation={1: 6, 2: 7})}, "one evaluation of each"),
         ({"budget": Budget(money=1, per_label={1: 1, 2: 1, 3: 2})}, "each be one amount"),
         ({"solutions": lambda rng: 1, "budget": Budget(9, per_evaluation=abs)}, "needs a list"),
         ({"solutions": [[1]], "budget": Budget(9, per_evaluation={1: 1})}, "as a function"),

@@ -22,6 +22,7 @@ from labelworth.coopt.history import History
 from labelworth.coopt.outputs import Bayes, unevaluated
 from labelworth.coopt.planning import plan
 from labelworth.coopt.schedule import FINALISTS, round_counts, round_sizes
+from labelworth.coopt.spaces import UNBOUNDED
 from labelworth.coopt.state import Batch, SearchState
 from labelworth.errors import InputError
 from labelworth.exact.limits import check_whole
@@ -203,14 +204,25 @@ class SuccessiveHalving:
     """Successive halving (Karnin et al., 2013): each round of equal cost drops the worse half."""
 
     def batches(self, state: SearchState) -> Iterator[Batch]:
-        alive, left, seen = list(state.entrants()), state.allowance, 0
+        alive, left, seen = list(state.entrants()), float(state.allowance), 0
         for rounds in range(max(math.ceil(math.log2(len(alive))), 1), 0, -1):
-            stop = min(seen + max(left // (rounds * len(alive)), 1), state.usable_tests())
+            cost = _cost_of_a_test(state, alive)
+            stop = min(seen + max(int(left // (rounds * cost)), 1), state.usable_tests())
             yield from _chunks((s, test) for test in range(seen, stop) for s in alive)
-            left -= (stop - seen) * len(alive)
+            left -= (stop - seen) * cost
             seen, tests = stop, list(range(stop))
             scores = {solution: state.observed(solution, tests) for solution in alive}
             alive = sorted(alive, key=scores.__getitem__, reverse=True)[: math.ceil(len(alive) / 2)]
+
+
+def _cost_of_a_test(state: SearchState, solutions: list[int]) -> float:
+    """How much of the allowance these solutions use on one test, by the tighter limit."""
+    budget = state.budget
+    if budget.money is None or budget.lowest_price == budget.highest_price:
+        return len(solutions)
+    money = sum(map(state.price, solutions)) + budget.per_label
+    evaluations = len(solutions) / (budget.evaluations or UNBOUNDED)
+    return state.allowance * max(float(money / budget.money), evaluations)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class RankedSolution(Displayed):
     high: float
     """With `low`, a 95% interval. Differences are known better than these suggest."""
     probability: float
-    """The probability that it is the best of the ranking, on all tests. Ties share it."""
+    """The probability that it is the best solution listed or sampled. Ties share it."""
     evaluations: int
     """How many tests it has seen."""
     price: Decimal
@@ -65,12 +65,12 @@ class Result:
     def ranking(self) -> list[RankedSolution]:
         """Every solution that took part, by expected quality. `pandas.DataFrame` takes the list.
 
-        All listed solutions take part, unless they outnumber the evaluations. The figures are those
-        of the learned belief, whichever mechanisms were used.
+        The figures are those of the learned belief, whichever mechanisms were used. If the search
+        reached only a random part of a list, the probabilities sum to that part's share of it.
         """
         state = self._state.until(self._length)
         estimates = BayesEstimates(state)
-        probabilities = estimates.win_probabilities().tolist()
+        probabilities = (state.solutions.share_in_use * estimates.win_probabilities()).tolist()
         gains = [estimates.of(solution) for solution in range(len(probabilities))]
         means = [-math.inf if math.isnan(gain.mean) else gain.mean for gain in gains]
         ranking = DisplayedList[RankedSolution]()

@@ -162,6 +162,7 @@ class Search:
             parallel=self.parallel,
             rng=streams[2],
         )
+        self._check_prices()
         # These three are keyed by a test's original, so that equal tests are paid for once.
         self._values: dict[tuple[int, int], float] = {}
         self._labels: dict[int, Any] = {}
@@ -280,6 +281,20 @@ class Search:
         if solutions.is_sampled and limits.most_evaluations() == UNBOUNDED:
             raise InputError(
                 "sampled solutions never run out, so the budget must limit evaluations"
+            )
+
+    def _check_prices(self) -> None:
+        """A few expensive solutions would otherwise leave most of the cheap ones untried."""
+        state, budget = self._state, self._state.budget
+        if budget.money is None or budget.lowest_price == budget.highest_price:
+            return
+        affordable = state.can_pay(budget.highest_price, buys_label=True)
+        if state.allowance < state.solutions.size or not affordable:
+            most_expensive = max(state.solutions.listed, key=self.budget.solution_price)
+            raise InputError(
+                "where prices differ, the budget must pay for one evaluation of each solution; "
+                f"raise it, or leave some out, such as {most_expensive!r:.60}, which costs "
+                f"{budget.highest_price}"
             )
 
     def _resume(self, saved: SavedHistory) -> None:

@@ -91,6 +91,11 @@ class Space:
         """Whether members are drawn, not listed."""
         return self._sampler is not None
 
+    @property
+    def share_in_use(self) -> float:
+        """The share of a list that has come into use. Of a sampled space, only the draws count."""
+        return 1.0 if self.is_sampled else len(self._by_origin) / self.size
+
     def reveal(self, count: int) -> int:
         """Bring members into use until there are `count`, and say how many of those exist."""
         repeats = 0
