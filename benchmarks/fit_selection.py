@@ -1,13 +1,13 @@
 """Fits the constants of `compare` and `optimize` on the tuning matrices, and prints them.
 
-    python -m benchmarks.fit_selection [compare] [spread] [optimize] [interval]
+    python -m benchmarks.fit_selection [compare] [spread] [optimize] [interval] [probability]
 
 For `compare` (models/votes/prior.py), comparisons are run with the present constants, and their
 labels are read again as each constant in turn is moved. The loss adds two proper scores, which
 reward neither boldness nor caution: the log loss of the probabilities of being best, and the
 interval score of the leader's interval. For `optimize`, settings of `Skill` are set beside its
-defaults. `spread` shows only how `early_spread` bears on the probabilities of `compare`, and
-`interval` fits the `REACH` of `optimize`.
+defaults. `spread` shows only how `early_spread` bears on the probabilities of `compare`.
+`interval` fits the `REACH` of `optimize`, and `probability` compares settings of its `SPREAD`.
 """
 
 import argparse
@@ -28,6 +28,7 @@ RUNS = {2: 8, 5: 10, 20: 8, 100: 2}
 BATCHES = (10, 10, 15, 20, 20, 40, 40, 45)
 READ_AT = (20, 75, 200)
 EARLY_SPREADS = (0, 2, 4, 6, 8)
+SPREADS = (1, 1.1, 1.2, 1.4)
 STEP = 1.4
 LEAST_GAIN = 0.002
 SETTINGS = (Skill(1.0), Skill(1.25), Skill(1.5), Skill(1.75))
@@ -101,9 +102,30 @@ def fit_spread():
                         best = [accuracy[int(one.name)] == accuracy.max() for one in ranking]
                         right = np.dot(best, [one.chance for one in ranking])
                         own.append((ranking[0].chance, best[0] / sum(best), -np.log(right + 1e-3)))
+    print_claims("early_spread", claims)
+
+
+def print_claims(constant, claims):
     for spread, own in claims.items():
         shown, was, lost = np.mean(own, axis=0)
-        print(f"early_spread = {spread}: shown {shown:.1%}, best {was:.1%}; log loss {lost:.3f}")
+        print(f"{constant} = {spread}: shown {shown:.1%}, best {was:.1%}; log loss {lost:.3f}")
+
+
+def fit_probability():
+    claims = {spread: [] for spread in SPREADS}
+    for name in TUNING:
+        for seed, predictions, truth in draws(name, range(1000, 1020), 50):
+            right = predictions == truth
+            for share in SHARES:
+                state = search(right, round(share * right.size), seed)._state
+                accuracy = right.mean(axis=1)[state.solutions.members]
+                estimates, best = outputs.BayesEstimates(state), accuracy == accuracy.max()
+                pick = estimates.best()
+                for spread, own in claims.items():
+                    with mock.patch.object(outputs, "SPREAD", spread):
+                        shown = estimates.win_probabilities()
+                    own.append((shown[pick], best[pick] / best.sum(), -np.log(shown @ best + 1e-3)))
+    print_claims("SPREAD", claims)
 
 
 def fit_interval():
@@ -148,6 +170,7 @@ def main():
         "spread": fit_spread,
         "optimize": fit_optimize,
         "interval": fit_interval,
+        "probability": fit_probability,
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help="what to fit (default: all)")

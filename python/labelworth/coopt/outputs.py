@@ -24,6 +24,11 @@ REACH = 2.4
 
 The belief is not exact. `python -m benchmarks.fit_selection interval` fits it.
 """
+SPREAD = 1.1
+"""How many times wider than the posterior the draws behind the probabilities of being best are.
+
+`python -m benchmarks.fit_selection probability` compares settings.
+"""
 _DRAWS = 2000
 _WORST_CASE_SHORTLIST = 30
 _WORST_CASE_POINTS = 100
@@ -124,7 +129,7 @@ class BayesEstimates:
             levels, probabilities = self._worst(solution)
             return rng.choice(levels, _DRAWS, p=probabilities)
         mean = self._means[solution]
-        noise = rng.normal(0, self._own_deviations[solution], _DRAWS)
+        noise = rng.normal(0, SPREAD * self._own_deviations[solution], _DRAWS)
         least, most = self._range(solution)
         if not (self._belief.is_pass_fail and least < mean < most):
             return np.asarray(mean + noise)
