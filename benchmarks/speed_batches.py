@@ -36,11 +36,12 @@ def rows(
     with lw.open(folder / "p") as project:
         learner = project.learner
         learner.query()  # The fit is cached, so that no command is timed with it.
-        queries = [seconds(partial(learner.query, size), 3) for size in SIZES]
+        queries = [seconds(partial(learner.query, size), 1) for size in SIZES]
     commands = []
     for size in SIZES:
         copy = shutil.copytree(folder / "p", folder / f"copy-{size}")
-        commands.append(command("next", copy, "-n", size, "-o", folder / f"{size}.csv"))
+        options = "-n", size, "--annotator", "ann", "-o", folder / f"{size}.csv"
+        commands.append(command("next", copy, *options))
     return [
         [name, f"{labels:,}", way, f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}"]
         for way, (small, large) in (("`next`", commands), ("`Learner.query`", queries))

@@ -16,24 +16,30 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.speed_classification import table
-from benchmarks.speed_encoder import TEXT, timed
+from benchmarks.speed_encoder import REPEATS, TEXT, timed
 from labelworth.features.encoders.defaults import DEFAULT_MODELS, resolve_spec
 from labelworth.features.encoders.pretrained import PretrainedEncoder
 
 COUNTS = (32, 320)
 
 _PEER = """
-import json, sys, time, torch
+import json, os, sys, time, torch
+os.environ["USE_HUB_KERNELS"] = "NO"
 from sentence_transformers import SentenceTransformer
 torch.set_num_threads(1)
+def timed(texts):
+    began, vectors = time.process_time(), model.encode(texts, convert_to_tensor=True)
+    return [time.process_time() - began, vectors.tolist()]
+def best(texts):
+    return min(timed(texts) for _ in range(int(sys.argv[1])))
 for line in sys.stdin:
-    folder, batches = json.loads(line)
-    model, found = SentenceTransformer(folder, device="cpu"), []
-    for kind in (torch.float32, torch.bfloat16):
-        model.to(kind).encode(batches[0])
-        for texts in batches:
-            began, vectors = time.process_time(), model.encode(texts, convert_to_tensor=True)
-            found.append([time.process_time() - began, vectors.tolist()])
+    name, revision, batches = json.loads(line)
+    model = SentenceTransformer(name, revision=revision, device="cpu")
+    single, found = best(batches[0][:2])[0], list(map(best, batches))
+    model.to(torch.bfloat16)
+    # A processor without bfloat16 emulates it, many times slower.
+    for texts, own in zip(batches, found) if best(batches[0][:2])[0] < 2 * single else ():
+        own[0] = min(own[0], best(texts)[0])
     print(json.dumps(found), flush=True)
 """
 
@@ -44,20 +50,19 @@ def main() -> None:
         return
     batches, rows = [datasets.classification("banking", 0).items[:count] for count in COUNTS], []
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([python, "-c", _PEER], text=True, **pipes) as peer:
+    with subprocess.Popen([python, "-c", _PEER, str(REPEATS)], text=True, **pipes) as peer:
         for name in DEFAULT_MODELS["text"]:
             encoder = PretrainedEncoder(resolve_spec(name, None, TEXT))
-            print(json.dumps([str(encoder.download()), batches]), file=peer.stdin, flush=True)
+            print(json.dumps([name, encoder.spec.revision, batches]), file=peer.stdin, flush=True)
             theirs = json.loads(peer.stdout.readline())
             ours = timed(*(partial(encoder.encode, texts) for texts in batches))
-            for at, (count, (seconds, vectors)) in enumerate(zip(COUNTS, ours, strict=True)):
-                (single, exact), (half, _) = theirs[at :: len(COUNTS)]
+            for count, (seconds, vectors), (other, exact) in zip(COUNTS, ours, theirs, strict=True):
                 lengths = np.linalg.norm(vectors, axis=1) * np.linalg.norm(exact, axis=1)
-                rates = [f"{count / each:,.0f}" for each in (single, half, seconds)]
-                ratios = f"{single / seconds:.1f} / {half / seconds:.1f}"
                 cosine = ((vectors * exact).sum(axis=1) / lengths).mean()
-                rows.append([name.split("/")[1], str(count), *rates, ratios, f"{cosine:.3f}"])
-    header = ["Model", "Texts", "float32", "bfloat16", "Ours", "Ours over theirs", "Mean cosine"]
+                rates = [f"{count / each:,.0f}" for each in (other, seconds)]
+                rows.append([name.split("/")[1], str(count), *rates])
+                rows[-1] += [f"{other / seconds:.1f}", f"{cosine:.3f}"]
+    header = ["Model", "Texts", "Theirs", "Ours", "Ours over theirs", "Mean cosine"]
     table("Texts a second, beside sentence-transformers", header, rows)
 
 
