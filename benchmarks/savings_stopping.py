@@ -1,4 +1,4 @@
-"""How true the values shown are, and how much of the best net benefit stop advice keeps.
+"""How much of the best net benefit the advice to stop tagging keeps.
 
 Each data set is evaluated with constants that were fitted without it.
 """
@@ -9,21 +9,14 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.fit_planning import RunValues, column, fit_scaling, without
+from benchmarks.fit_planning import column, fit_scaling, without
 from benchmarks.planning_runs import TEN, Case, Record, records, task_of
 from benchmarks.savings_classification import table
 from labelworth.arrays import FloatArray
 from labelworth.evaluation.stopping import PricedLabel, StoppingContext, advise
-from labelworth.evaluation.value_calibration import SCALINGS, Scaling
+from labelworth.evaluation.value_calibration import SCALINGS
 
-FACTOR, QUEUE = 1.3, 5
-
-
-def shown_over_gain(runs: list[Record], scaling: Scaling, start: float) -> float:
-    """From that share of the budget to its end, over all seeds."""
-    values_by_run = list(map(RunValues, runs))
-    shown, gain = np.sum([x.stretch(x.predicted(scaling), start, 1) for x in values_by_run], axis=0)
-    return shown / gain if gain > 0 else np.inf
+QUEUE = 5
 
 
 def net_benefit(run: Record, uses: float) -> FloatArray:
@@ -64,30 +57,12 @@ def follow_advice(case: Case, run: Record, uses: float) -> tuple[float, float, f
 
 
 def main() -> None:
-    runs = records(__doc__)
-    fits = {(case.source, each[0]["kind"]): case for case, each in runs.items()}
-    scalings = {key: fit_scaling(without(runs, case), key[1]) for key, case in fits.items()}
-    ratios, stops = {}, []
-    for case, each in runs.items():
-        scaling = scalings[case.source, each[0]["kind"]]
-        ratios[case] = [shown_over_gain(each, scaling, start) for start in (0, 0.1)]
-        if case in TEN and case.pay:
-            with mock.patch.dict(SCALINGS, {each[0]["kind"]: scaling}):
-                uses = uses_for(each, 0.25)
-                found = np.median([follow_advice(case, run, uses) for run in each], axis=0)
-            stops.append([case.title, *(f"{share:.0%}" for share in found)])
-
-    def cells(case: Case) -> list[str]:
-        return [f"{x:.2f}" if x < np.inf else "no gain" for x in ratios.get(case, ())] or ["", ""]
-
-    rows = [[c.title, *cells(c), *cells(c.encoded)] for c in runs if not c.encoder]
-    header = ["From the first label", "After the first tenth"]
-    table("Shown over gained", ["Task", *header, *(f"{h}, encoder" for h in header)], rows)
-    for title, cases in (("Without", TEN), ("With", [c.encoded for c in TEN])):
-        # Tables have no encoder, so for them both counts rest on the same runs.
-        firsts = [ratios.get(case, ratios[ten])[0] for case, ten in zip(cases, TEN, strict=True)]
-        met = sum(1 / FACTOR <= ratio <= FACTOR for ratio in firsts)
-        print(f"\n{title} an encoder, {met} of the first ten are within {FACTOR}.")
+    runs, stops = records(__doc__), []
+    for case in (case for case in TEN if case.pay):
+        kind, uses = runs[case][0]["kind"], uses_for(runs[case], 0.25)
+        with mock.patch.dict(SCALINGS, {kind: fit_scaling(without(runs, case), kind)}):
+            found = np.median([follow_advice(case, run, uses) for run in runs[case]], axis=0)
+        stops.append([case.title, *(f"{share:.0%}" for share in found)])
     table("Advice", ["Task", "Advised stop", "Net benefit kept", "Kept by never stopping"], stops)
 
 
