@@ -123,7 +123,7 @@ class Case:
 
     def advice(self) -> Results:
         """`fine_tune` sees no test items, and so advises by its held-out labels."""
-        return self._bought() | self._deployed(self.learner(self.picks()["order"]))
+        return self._deployed(self.learner(self.picks()["order"]))
 
     def language_model(self) -> Results:
         """GPT-4o's recorded answer for every item of a pool of that size, and no exact label."""
@@ -134,15 +134,16 @@ class Case:
         for index, text in enumerate(self.data.items):
             learner.observe(index, said[text], "model")
         own = np.array([said[text] for text in self.data.test_items])[:, None] == self.data.labels
-        built_in = unit_probabilities(learner, self.data.test_items)
-        return {"language model": 1.0 * own, "built-in": built_in} | self._deployed(learner)
+        return {"language model": 1.0 * own} | self._deployed(learner)
 
     def _deployed(self, learner: lw.Learner) -> Results:
         with tempfile.TemporaryDirectory() as folder:
             report = lw.fine_tune(learner, Path(folder, "model"), progress=lambda _: None)
-            found = lw.load_model(report.folder).predict_proba(self.data.test_items)
+            tuned = lw.load_model(report.folder).predict_proba(self.data.test_items)
         print(report)
-        return {"tuned": self.task.by_unit(found)}
+        built_in = unit_probabilities(learner, self.data.test_items)
+        found = {"built-in": built_in, "tuned": self.task.by_unit(tuned)}
+        return found | {"advised": found[report.deploy]}
 
 
 WAYS = ("evsi", "random", "half-random", "tuned-encoder", "advice", "language-model")
