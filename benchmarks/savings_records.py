@@ -95,7 +95,10 @@ def tables(cases: Sequence[str], marks: Sequence[int], seeds: Sequence[int]) -> 
             ours = np.mean([100 - curve(data, [labels], seed)[0] for data, seed in splits])
             forest = np.mean([forest_error(data, labels, seed) for data, seed in splits])
             rows[-1].append(f"{ours:.1f} / {forest:.1f} = {ours / forest:.2f}")
-    table(f"Errors at {labels} labels, ours / the forest's", ["Table", *DEFECTS], rows)
+        clean = [(spoiled(name, "clean", seed), seed) for seed in seeds]
+        rows[-1].append(f"{np.mean([forest_error(x, len(x.gold), seed) for x, seed in clean]):.1f}")
+    header = ["Table", *DEFECTS, "The forest on the whole clean pool"]
+    table(f"Errors at {labels} labels, ours / the forest's", header, rows)
 
 
 def with_amounts(seed: int) -> GoldSet:

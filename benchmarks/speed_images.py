@@ -84,15 +84,22 @@ def beside_pytorch(python: str, encoder: PretrainedEncoder, folder: Path) -> Non
     print()
 
 
+def cpu_seconds(process: psutil.Process) -> float:
+    return sum(sum(p.cpu_times()[:2]) for p in (process, *process.children(recursive=True)))
+
+
 def session(project: Path, answers: int) -> str:
-    """The seconds until the first photo, and the most memory that all its processes held."""
+    """The time to the first photo and the first ranking, and its processes' most memory."""
     began, peak = time.monotonic(), 0
     with Terminal("annotate", project, size=(100, 30)) as terminal:
         terminal.wait_for("\\A[^\r]*\r")
         terminal.send("\x1b[?62c")  # A terminal that has only characters.
         terminal.wait_for("▀▀▀", seconds=600)
         first, process = time.monotonic() - began, psutil.Process(terminal.process.pid)
-        cpu = sum(sum(p.cpu_times()[:2]) for p in (process, *process.children(recursive=True)))
+        cpu = cpu_seconds(process)
+        while not (project / "cache" / "queue").exists():
+            terminal.read(0.05)
+        ranked = cpu_seconds(process)
         while answers:
             family = (process, *process.children(recursive=True))
             peak = max(peak, sum(each.memory_info().rss for each in family))
@@ -103,7 +110,7 @@ def session(project: Path, answers: int) -> str:
         terminal.send("\x11")
         while terminal.read(1):
             pass
-    return f"{first:.1f} | {cpu:.1f} | {peak / 1e9:.2f}"
+    return f"{first:.1f} | {cpu:.1f} | {ranked:.1f} | {peak / 1e9:.2f}"
 
 
 def large_project(count: int, encoder: PretrainedEncoder, folder: Path) -> None:
@@ -133,9 +140,8 @@ def large_project(count: int, encoder: PretrainedEncoder, folder: Path) -> None:
     )
     print(f"`init` read {count:,} photos in {time.monotonic() - began:.0f} seconds.\n")
     print(
-        "| `annotate` | Seconds to the first photo | CPU seconds | Most memory, GB |\n"
-        + "| --- " * 4
-        + "|"
+        "| `annotate` | Seconds to the first photo | CPU seconds | To the first ranking "
+        "| Most memory, GB |\n" + "| --- " * 5 + "|"
     )
     print(f"| Nothing encoded | {session(folder / 'p', 12)} |", flush=True)
     with lw.open(folder / "p") as project:
