@@ -225,16 +225,16 @@ def priors_and_prices():
         "Uniform": (10, {}, Budget(16)),
         "Known probabilities": (10, {"probabilities": [0.1, 0.9]}, Budget(16)),
         "One Beta prior": (10, beta, Budget(16)),
-        "A Beta prior for each": (names, {"counts": {s: [1, 2 + s] for s in names}}, Budget(12)),
+        "A Beta prior for each": (names, {"counts": {s: [1, 2 + s] for s in names}}, Budget(6)),
         "One Beta prior; solutions cost 1 to 3": (
             names,
             beta,
-            Budget(money=16, per_evaluation=by_solution),
+            Budget(money=12, per_evaluation=by_solution),
         ),
         "The same; tests add 0 or 1, labels 2": (
             names,
             beta,
-            Budget(money=24, per_evaluation=by_solution, per_test=by_test, per_label=2),
+            Budget(money=14, per_evaluation=by_solution, per_test=by_test, per_label=2),
         ),
     }
     for name, (solutions, prior, budget) in cases.items():
