@@ -84,6 +84,18 @@ def made_up(load: Callable[[int], GoldSet], accuracy: float, size: int, seed: in
     return Case(data, list(enumerate(plain)), plain)
 
 
+def made_up_crowd(name: str, spread: float, size: int, seed: int) -> Case:
+    """Three of 50 workers answer each item. Their accuracies are within `spread` of 70%."""
+    data, rng = datasets.classification(name, seed).sample(size, seed), np.random.default_rng(seed)
+    task, errors = data.make_task(), 0.3 + rng.uniform(-spread, spread, 50)
+    answers = [
+        (index, task.noisy(label, errors[worker], rng), worker)
+        for index, label in enumerate(data.gold)
+        for worker in rng.choice(50, 3, replace=False).tolist()
+    ]
+    return _majority(data, answers)
+
+
 def scores(size: int, seed: int) -> Case:
     rows = datasets.csv_rows("llm_sentiment_scores/sentiment.csv")
     rows = [rows[at] for at in np.random.default_rng(seed).permutation(len(rows))[:size]]
@@ -140,6 +152,8 @@ CASES: dict[str, Callable[[int, int], Case]] = {
     "sentiment GPT-4o": scores,
     "treatments crowd": partial(of_recorded, recorded.treatments, 3),
     "reviews crowd": partial(of_recorded, recorded.reviews, 3),
+    "german, equal crowd": partial(made_up_crowd, "german", 0),
+    "german, unequal crowd": partial(made_up_crowd, "german", 0.25),
     **{
         f"{name} {accuracy:.0%}": partial(made_up, load, accuracy)
         for name, load in MADE_UP.items()

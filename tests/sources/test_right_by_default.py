@@ -66,6 +66,20 @@ def test_a_strong_model_overrules_once_checks_show_that_it_helps():
     assert {each.index for each in learner.mistakes(None, changed=True)} == overruled
 
 
+@pytest.mark.parametrize("spread", [0, 0.25])
+def test_workers_are_weighted_only_if_they_differ(spread):
+    rows, gold, rng = pool(800, apart=0)
+    workers = np.array([rng.choice(50, 3, replace=False) for _ in gold])
+    right = rng.random(workers.shape) < 0.7 + spread * np.where(workers % 2, 1, -1)
+    said = np.where(right, gold[:, None], 1 - gold[:, None])
+    votes = [(at[0], said[at], workers[at]) for at in np.ndindex(said.shape)]
+    ours, majority = finals(answered(rows, votes)), said.sum(axis=1) > 1
+    if spread:
+        assert (ours != gold).sum() < 0.7 * (majority != gold).sum()
+    else:
+        assert (ours == majority).all()
+
+
 def test_numbers_stand_until_checks_show_their_bias():
     rows, _, rng = pool(200)
     gold = rows[:, 0] + rng.normal(size=200)

@@ -158,32 +158,45 @@ class LabelAggregator:
     def voted(self) -> IntArray:
         """The class that each unit's answers give it, or `UNLABELLED` if they leave that open.
 
-        The model only breaks ties, and chooses where the weighted vote and the majority differ.
+        The model only breaks ties, and chooses among the majority, the weighted vote, and an answer
+        that the workers' confusion matrices make far likelier than the majority's.
         """
         (prior, logs), votes, rules = self._cross_fitted, self._votes, self._rules
         allowed = votes == votes.max(axis=1, keepdims=True)
-        weighted = np.where(votes > 0, self._weighted_votes(), -np.inf)
+        likely = np.where(votes > 0, logs + log_odds(self._beliefs.mean(axis=0)), -np.inf)
+        usual = np.where(allowed, likely, -np.inf).max(axis=1, keepdims=True)
+        allowed |= likely > usual + reliability.PROVEN
+        weighted = np.where(votes > 0, self._weighted_votes(prior), -np.inf)
         allowed[np.arange(len(votes)), weighted.argmax(axis=1)] = True
         allowed[~self._voted] = rules.otherwise
         settled = self._voted | (rules.seen & ~rules.otherwise.all())
         chosen = np.where(allowed, prior + logs, -np.inf).argmax(axis=1)
         return np.where(settled, chosen, UNLABELLED)
 
-    def _weighted_votes(self) -> FloatArray:
+    def _weighted_votes(self, prior: FloatArray) -> FloatArray:
         """Units by classes, with one weight for each worker.
 
-        Agreement shows well who is careful, but not which classes they confuse.
+        Agreement shows well who is careful, but less well which classes they confuse. Where a
+        source's workers are alike, their fitted weights are noise, so they all get the mean.
         """
-        totals = self._rules.log_likelihoods.copy()
+        totals, fitted = self._rules.log_likelihoods.copy(), []
         for (name, model), rows in zip(self._models.items(), self._fit.answers, strict=True):
-            own, others = model.answers, np.exp(rows)
-            given = np.arange(len(rows)), own.labels
-            others[given] = 0
-            odds = rows[given] - np.log(others.sum(axis=1) / (rows.shape[1] - 1))
-            weights = (
-                np.bincount(own.workers, odds)[own.workers] / np.bincount(own.workers)[own.workers]
-            )
-            np.add.at(totals, (own.units, own.labels), self._trust[name] * weights)
+            if len((own := model.answers).units):
+                given, rest = (np.arange(len(rows)), own.labels), np.exp(rows)
+                rest[given] = 0
+                odds = rows[given] - np.log(rest.sum(axis=1) / (rows.shape[1] - 1))
+                odds *= self._trust[name]
+                fitted.append((own, odds))
+                np.add.at(totals, (own.units, own.labels), odds.mean())
+        alike = prior + totals
+        for own, odds in fitted:
+            others = alike[own.units]
+            others[np.arange(len(odds)), own.labels] -= odds.mean()
+            others = with_known_classes(softmax(others), self._known[own.units])
+            if reliability.workers_differ(own, others):
+                sums, counts = np.bincount(own.workers, odds), np.bincount(own.workers)
+                weights = sums[own.workers] / counts[own.workers]
+                np.add.at(totals, (own.units, own.labels), weights - odds.mean())
         return totals
 
     @cached_property

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import betaincinv, logsumexp
+from scipy.special import betaincinv, chdtrc, fdtrc, logsumexp
 
 from labelworth.arrays import BoolArray, FloatArray, IntArray
 from labelworth.sources.annotations import SourceAnswers
@@ -18,6 +18,8 @@ PROVEN, RANDOM = np.log(100), -np.log(20)
 """Log Bayes factors, of answers that follow the class against answers that ignore it."""
 _KNOWING = np.linspace(0.2, 0.9, 8)
 """The shares of items on which a source that is not random may know the class."""
+_BY_CHANCE = 0.001
+"""The p-value below which a source's workers are taken to differ."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,6 +73,29 @@ def log_bayes_factor(
         return float(logsumexp(logs.sum(axis=1), b=1 / len(_KNOWING)))
 
     return factor(others, cross_checked) + max(factor(predicted, slice(None)), 0.0)
+
+
+def workers_differ(answers: SourceAnswers, others: FloatArray) -> bool:
+    """Whether a source's workers differ by more than chance, in their skill or in their bias.
+
+    `others` has a row for each answer, with the belief about its unit from everything else. Skill
+    is tested by an analysis of variance of the agreement with that, and bias by Pearson's
+    chi-squared test of workers by answers.
+    """
+    names, workers = np.unique(answers.workers, return_inverse=True)
+    classes, given = np.unique(answers.labels, return_inverse=True)
+    between, within = len(names) - 1, len(workers) - len(names)
+    if min(between, within) < 1:
+        return False
+    agreement = others[np.arange(len(given)), answers.labels]
+    means = (np.bincount(workers, agreement) / np.bincount(workers))[workers]
+    ratio = means.var() / between / max((agreement - means).var() / within, 1e-12)
+    counts = np.zeros((len(names), len(classes)))
+    np.add.at(counts, (workers, given), 1)
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(given)
+    squares = (np.square(counts - expected) / expected).sum()
+    of_bias = chdtrc(between * max(len(classes) - 1, 1), squares)
+    return bool(min(fdtrc(between, within, ratio), of_bias) < _BY_CHANCE)
 
 
 def counted_confusion(given: IntArray, beliefs: FloatArray, usual: FloatArray) -> FloatArray:
