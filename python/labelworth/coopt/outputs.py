@@ -27,7 +27,7 @@ The belief is not exact. `python -m benchmarks.fit_selection interval` fits it.
 SPREAD = 1.1
 """How many times wider than the posterior the draws behind the probabilities of being best are.
 
-`python -m benchmarks.fit_selection probability` compares settings.
+It is for two values. `python -m benchmarks.fit_selection probability` compares settings.
 """
 _DRAWS = 2000
 _WORST_CASE_SHORTLIST = 30
@@ -129,7 +129,8 @@ class BayesEstimates:
             levels, probabilities = self._worst(solution)
             return rng.choice(levels, _DRAWS, p=probabilities)
         mean = self._means[solution]
-        noise = rng.normal(0, SPREAD * self._own_deviations[solution], _DRAWS)
+        spread = SPREAD if self._belief.is_pass_fail else 1
+        noise = rng.normal(0, spread * self._own_deviations[solution], _DRAWS)
         least, most = self._range(solution)
         if not (self._belief.is_pass_fail and least < mean < most):
             return np.asarray(mean + noise)
