@@ -6,11 +6,17 @@ from pathlib import Path
 
 import pytest
 
-SCRIPTS = sorted((Path(__file__).parents[1] / "benchmarks").glob("[!_]*.py"))
+FOLDER = Path(__file__).parents[1] / "benchmarks"
+NEEDS_TORCH = FOLDER / "fine_tuning_peers.py"
+SCRIPTS = sorted(set(FOLDER.glob("[!_]*.py")) - {NEEDS_TORCH})
 
 
 @pytest.mark.parametrize("path", SCRIPTS, ids=lambda path: path.stem)
 def test_a_benchmark_imports_and_patches_only_what_exists(path):
+    check_names(path)
+
+
+def check_names(path):
     names = vars(importlib.import_module(f"benchmarks.{path.stem}"))
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         # Imports inside functions too, which importing the script does not reach.

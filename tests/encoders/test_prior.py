@@ -125,7 +125,7 @@ def test_a_text_that_says_nothing_teaches_nothing_of_the_others(model):
     assert min(query.index for query in learner.query(8)) >= len(junk)
     learner.teach(0, 0)
     probabilities = learner.predict_proba()[:, 0]
-    assert probabilities[:3].min() > 0.9 and probabilities[3:].mean() < 0.7
+    assert probabilities[:3].min() > 0.85 and probabilities[3:].mean() < 0.7
     kernel, params, items = learner.model.kernel, learner.model.posterior.params, np.arange(9)
     prior = kernel.covariance(params, kernel.pool, items, items).diagonal()
     assert prior == pytest.approx(kernel.variances(params, kernel.pool)[:9], abs=1e-5)

@@ -16,7 +16,7 @@ INTERNAL = {
     "withhold",
     "load_items",
 }
-INTERNAL |= {"has_learned", "was_chosen", "leave_one_out", "near_copies"}
+INTERNAL |= {"has_learned", "was_chosen", "leave_one_out", "leave_groups_out", "near_copies"}
 FUNCTIONS = [
     contract.check_model,
     contract.check_strategy,

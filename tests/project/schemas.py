@@ -93,7 +93,8 @@ def observe(project):
         held = {
             "entries": list(opened.entries()),
             "events": list(opened.log.events()),
-            "draws": opened.store.audits.draws(),
+            # Stored records call a draw's probability its chance.
+            "draws": [vars(x) | {"chance": x.probability} for x in opened.store.audits.draws()],
             "in hand": opened.store.leases.live(),
             "invitations": opened.store.invitations.all(),
         }

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import labelworth as lw
+from labelworth.errors import AccessError
 from labelworth.formats.records import SourceFile
 from labelworth.project.audit import AuditSampler
 from labelworth.project.ledger import Answer
@@ -84,7 +85,7 @@ def test_a_skipped_draw_counts_until_someone_else_answers_it(make, bench):
     (drawn,) = audit.draw(1)
     ann = bench(project)
     assert take(ann).index == drawn
-    with pytest.raises(lw.InputError, match="view is hidden"):
+    with pytest.raises(AccessError, match="opinion is hidden"):
         ann.explain(drawn)
     ann.skip()
     assert (audit.estimate().answered, audit.estimate().skipped) == (10, 1)

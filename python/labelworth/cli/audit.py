@@ -44,11 +44,13 @@ def run(arguments: argparse.Namespace) -> None:
     with Project(arguments.project) as project:
         if not len(project):
             raise InputError("the project holds no items; put some in with `labelworth add`")
-        if project.settings.goal_type.draws_sample and not len(project.store.audits):
+        asked = arguments.draw or arguments.width or len(project.store.audits)
+        if project.settings.goal_type.draws_sample and not asked:
             raise InputError(
                 f'an audit measures a model, and under goal = "{project.settings.goal}" the labels '
                 "are a random sample for figures instead; `labelworth estimate PROJECT` gives "
-                "those, and with --width prices narrower intervals"
+                "those, and with --width prices narrower intervals. To audit the model too, "
+                "give --draw or --width"
             )
         audit = project.audit()
         quotation = _quotation(project, audit, arguments)

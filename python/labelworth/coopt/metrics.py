@@ -12,7 +12,7 @@ from labelworth._core import exact as _core
 from labelworth.alignment import is_pandas
 from labelworth.coopt.budget import Budget
 from labelworth.coopt.history import History
-from labelworth.coopt.priced import PricedBelief, Prior
+from labelworth.coopt.priced import PricedBelief, ValuePrior
 from labelworth.errors import InputError, listing
 from labelworth.exact.limits import LARGEST_COUNT, check_count
 from labelworth.exact.posteriors import check_array
@@ -106,7 +106,7 @@ class MetricModel(ABC):
     ) -> list[float]:
         """The probability of each of `values` for a new interaction."""
 
-    def _prior(self, solution: Name | None) -> Prior | None:
+    def _prior(self, solution: Name | None) -> ValuePrior | None:
         """The solution's own prior, if the model has such a thing."""
         return None
 
@@ -249,9 +249,9 @@ class IndependentMetric(MetricModel):
             raise InputError(f"{what} has no entry for {listing(missing)}; give one for each")
         return {name: checked(f"{what} of {name!r}", given[name]) for name in self.names}
 
-    def _prior(self, solution: Name | None) -> Prior | None:
+    def _prior(self, solution: Name | None) -> ValuePrior | None:
         weights = self._weights[solution] if isinstance(self._weights, dict) else self._weights
-        return None if weights is None else Prior(weights, learns=self._prior_name == "counts")
+        return None if weights is None else ValuePrior(weights, learns=self._prior_name == "counts")
 
     def _probabilities(
         self, belief: _core.Belief, history: History, interaction: Interaction

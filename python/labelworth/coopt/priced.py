@@ -17,7 +17,7 @@ from labelworth.utility import Name
 _MOST_UNITS = 2**112
 
 
-class Prior(NamedTuple):
+class ValuePrior(NamedTuple):
     """One solution's prior over values."""
 
     weights: tuple[float, ...]
@@ -41,7 +41,7 @@ class PricedBelief:
         self,
         model: _core.Model,
         history: History,
-        priors: Mapping[Name | None, Prior | None],
+        priors: Mapping[Name | None, ValuePrior | None],
         tests: Sequence[Name],
         budget: Budget,
     ) -> None:

@@ -256,7 +256,7 @@ class PoolProfile(Serializable):
             halves = [] if task.item_type.needs_encoder else _built_in_halves(task, items)
         if not halves:
             return None
-        state: State = {"halves": halves, "items": len(items), "words": None, "null": None}
+        state: dict[str, Any] = {"halves": halves, "items": len(items), "words": None, "null": None}
         if texts := task.running_texts(items):
             words, matrix = _word_matrix(texts)
             counts = zip(map(_hash, words), matrix.sum(axis=0).tolist(), strict=True)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from labelworth.evaluation.recall import RecallTest, open_decisions
-from labelworth.text.document import Box, Curve, Section, Step, TextTable
+from labelworth.text.document import Box, Curve, FlowStep, Section, TextTable
 
 _CURVE_POINTS = 200
 _REASONS_DRAWN = 8
@@ -110,19 +110,19 @@ def _reasons(counts: ReviewCounts, most: int | None = None) -> dict[str, int]:
     return listed | ({rest: left} if listed and left else {})
 
 
-def _flow(counts: ReviewCounts) -> list[Step]:
+def _flow(counts: ReviewCounts) -> list[FlowStep]:
     removed = [
         f"Duplicate records removed (n = {counts.duplicates:,})",
         f"Records left unscreened after ranking by an automation tool (n = {counts.unscreened:,})",
     ]
     kept = {"Known beforehand": counts.known, "Maybe": counts.maybe, "Disputed": counts.disputed}
     return [
-        Step(
+        FlowStep(
             "Identification",
             Box(f"Records identified (n = {counts.identified:,})", _lines(counts.sources)),
             Box("Records removed before screening", removed),
         ),
-        Step(
+        FlowStep(
             "Screening",
             Box(f"Records screened (n = {counts.screened:,})"),
             Box(
@@ -130,7 +130,9 @@ def _flow(counts: ReviewCounts) -> list[Step]:
                 _lines(_reasons(counts, _REASONS_DRAWN)),
             ),
         ),
-        Step("Screening", Box(f"Reports sought for retrieval (n = {counts.kept:,})", _lines(kept))),
+        FlowStep(
+            "Screening", Box(f"Reports sought for retrieval (n = {counts.kept:,})", _lines(kept))
+        ),
     ]
 
 

@@ -40,7 +40,7 @@ class LearnerState:
         self.noisy: NoisyClasses | NoisyNumbers | None = None
         """Only while some source is noisy."""
         self._copies: Copies | None = None
-        self._encoded: dict[str, LabelArray] = {}
+        self._encoded: dict[Hashable, LabelArray] = {}
         # Candidates may come as stored predictions, for items that are only placeholders.
         if model.compares and len(np.unique(pool.content_hashes)) < len(pool.content_hashes) / 10:
             pool.has_copies = False
@@ -155,7 +155,7 @@ class LearnerState:
         if row in self.annotations.by_item or np.count_nonzero(is_labelled(pool.labels[span])):
             self.unteach(index)
         for label, source, worker, confidence in answers:
-            if not isinstance(label, str):
+            if not isinstance(label, Hashable):
                 labels = pool.encode(index, label)
             elif label in self._encoded:
                 labels = self._encoded[label]

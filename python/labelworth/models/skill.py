@@ -95,7 +95,8 @@ def noisy_skill(probabilities: FloatArray, likelihoods: FloatArray) -> ModelSkil
 def information_shares(likelihoods: FloatArray) -> FloatArray:
     """For each row of likelihoods, the share of an exact label's information that it holds."""
     uniform = 1 / likelihoods.shape[1]
-    return np.minimum(np.square(likelihoods - uniform).sum(axis=1) / (1 - uniform), 1)
+    shares: FloatArray = np.square(likelihoods - uniform).sum(axis=1) / (1 - uniform)
+    return np.minimum(shares, 1)
 
 
 def number_skill(predicted: FloatArray, numbers: FloatArray) -> ModelSkill | None:

@@ -24,7 +24,7 @@ from labelworth.project.assignments import Assigner
 from labelworth.project.config import ProjectConfig, Service
 from labelworth.project.label_history import LabelChangedError
 from labelworth.project.ledger import Answer, Ledger
-from labelworth.project.machine_ranking import Round, RoundRanker, RoundRequest
+from labelworth.project.machine_ranking import RankedRound, RoundRanker, RoundRequest
 from labelworth.project.store import DATABASE_FILE, Entry
 from labelworth.project.store.leases import new_holder
 from labelworth.sources.machines import machine_type
@@ -128,8 +128,8 @@ class AutoLabellingRun(Service):
         self._unranked: list[int] = []
         """The items to ask about whenever no ranked one is ready."""
         self._ranker = RoundRanker(config)
-        self._rank_ahead: Callable[[RoundRequest], Round] | None = None
-        self._ranking: Future[Round] | None = None
+        self._rank_ahead: Callable[[RoundRequest], RankedRound] | None = None
+        self._ranking: Future[RankedRound] | None = None
         self._offered: list[int] = []
         """The items among which the latest round is chosen."""
         self._round_size, self._had_pending = _FIRST_ROUND, False
@@ -230,7 +230,7 @@ class AutoLabellingRun(Service):
         self,
         report: Callable[[RunSummary], None] = lambda _: None,
         plan: CostEstimate | None = None,
-        rank: Callable[[RoundRequest], Round] | None = None,
+        rank: Callable[[RoundRequest], RankedRound] | None = None,
     ) -> RunSummary:
         """Ask until the money, or what is worth asking, runs out.
 
@@ -380,7 +380,7 @@ class AutoLabellingRun(Service):
             self._ranking = thread.submit(self._rank_ahead, request)
             thread.shutdown(wait=False)
 
-    def _take_round(self, ranked: Round) -> None:
+    def _take_round(self, ranked: RankedRound) -> None:
         queries = {query.index: query for query in self._worth_buying(ranked.queries)}
         self._waiting += [each for each in queries.items() if each[0] not in self._tried]
         if ranked.random:

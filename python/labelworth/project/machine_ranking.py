@@ -14,16 +14,16 @@ if TYPE_CHECKING:
 
 
 class RoundRequest(NamedTuple):
-    """What to rank: `count` of the `open` items, given the `pending` ones."""
+    """What to rank: `size` of the `open` items, given the `pending` ones."""
 
     source: str
-    count: int
+    size: int
     open: list[int]
     pending: list[int]
 
 
 @dataclass(frozen=True)
-class Round:
+class RankedRound:
     """The best queries, and whether there are none because the source answers at random."""
 
     queries: list[Query]
@@ -39,9 +39,9 @@ class RoundRanker(Service):
 
         return LearnerSync(self.config, None)
 
-    def rank(self, request: RoundRequest) -> Round:
+    def rank(self, request: RoundRequest) -> RankedRound:
         """One query for each of the best items."""
         learner, (source, count, items, pending) = self._sync.current(), request
         closed = set(range(len(learner))) - self.store.copies.with_copies(items)
         queries = learner.query(count, exclude=closed, pending=pending, source=source)
-        return Round(list(queries), not queries and learner.reliability()[source].random)
+        return RankedRound(list(queries), not queries and learner.reliability()[source].random)

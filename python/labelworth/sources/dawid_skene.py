@@ -185,7 +185,11 @@ def fit_dawid_skene(
         at = source.answers.units[chosen]
         likelihoods.append(source.likelihood(chosen, place[at], order[chosen] == earliest[at]))
     bias_sd = float(np.interp((classes == UNLABELLED).sum(), (0, len(units) + _FEW), BIAS_SDS))
-    sds = [[POWER_SD], np.full(width, bias_sd), np.full(rules.features.shape[1] * width, RULE_SD)]
+    sds = [
+        np.full(1, POWER_SD),
+        np.full(width, bias_sd),
+        np.full(rules.features.shape[1] * width, RULE_SD),
+    ]
     sds += [source.prior_sds for source in sources]
     scales = np.concatenate(sds)
     parts = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, sds)]))]

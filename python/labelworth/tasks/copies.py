@@ -65,7 +65,8 @@ def are_among(task: Task, others: Items, pool: Items, hashes: IntArray) -> BoolA
 def find_copies(kind: TaskType, items: Iterable[Any]) -> dict[int, int]:
     """The original of each item that is one of several copies, by position, from a stream."""
     task: Task = kind(kind.label_type.placeholder_names())
-    stream, hashes, head, kept = iter(items), [], None, []
+    stream, hashes, head = iter(items), [], None
+    kept: list[Any] = []
     while chunk := list(islice(stream, _CHUNK)):
         rows = task.check(chunk)
         if head is None and not task.has_copies(head := rows):

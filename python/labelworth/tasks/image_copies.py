@@ -77,7 +77,7 @@ def _one_picture(images: list[ImageRef]) -> bool:
         pairs = list(combinations([(image, _encoding(image)) for image in images], 2))
         # The pairs that are saved alike come first, since they settle most groups.
         return all(
-            np.array_equal(first.open(), second.open())
+            np.array_equal(np.asarray(first.open()), np.asarray(second.open()))
             for (first, own), (second, other) in pairs
             if own == other
         ) and all(_agree(*pair) for pair in combinations([x.open(MODEL_SIZE) for x in images], 2))

@@ -61,7 +61,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Step:
+class FlowStep:
     """One row of a flow diagram: what reached a stage, and what left the flow there."""
 
     stage: str
@@ -84,7 +84,7 @@ class Section:
     """Its sentences in the report's opening paragraph."""
     method: str = ""
     """Its paragraph in the report's last section, on how the figures were obtained."""
-    flow: list[Step] = field(default_factory=list)
+    flow: list[FlowStep] = field(default_factory=list)
     """A diagram of `figures`, which only the HTML file draws, straight after them."""
 
 

@@ -10,7 +10,7 @@ import textwrap
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from labelworth.text.display import printable
-from labelworth.text.document import Box, Curve, Document, Range, Section, Step, TextTable
+from labelworth.text.document import Box, Curve, Document, FlowStep, Range, Section, TextTable
 
 _SHADES = 10
 _STYLE = """
@@ -168,7 +168,7 @@ def _interval(strip: Element, found: Range | None, table: TextTable) -> None:
         _add(strip, "circle", cx=value, cy=10, r=4)
 
 
-def _flow(parent: Element, steps: list[Step]) -> None:
+def _flow(parent: Element, steps: list[FlowStep]) -> None:
     """Boxes down the left, with an arrow to the right for what leaves at each stage."""
     said = "; ".join(box.title for step in steps for box in (step.reached, step.left) if box)
     svg = _add(parent, "svg", kind="flow", role="img", aria_label=f"Flow diagram: {said}")

@@ -18,7 +18,7 @@ from labelworth.errors import LabelworthError
 from labelworth.formats.files import write_texts
 from labelworth.pay import Pay, PerHour
 from labelworth.project.assignments import Offer, as_offers
-from labelworth.project.machine_ranking import Round, RoundRanker, RoundRequest
+from labelworth.project.machine_ranking import RankedRound, RoundRanker, RoundRequest
 from labelworth.project.pages import Pages
 from labelworth.project.project import Project
 from labelworth.project.reports.explanations import explain
@@ -136,7 +136,7 @@ class Ranker:
         """Discard the learner, whose state is unknown after a failure."""
         self._sync = None
 
-    def rank_round(self, request: RoundRequest) -> Round:
+    def rank_round(self, request: RoundRequest) -> RankedRound:
         """The next items for `labelworth ask`."""
         return self._rounds.rank(request)
 

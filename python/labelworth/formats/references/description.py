@@ -8,6 +8,7 @@ from pathlib import PurePath
 from labelworth.formats.bibliography import Reference, describe, meaning, reference_columns
 from labelworth.formats.records import Record, SourceFile
 from labelworth.formats.tabular.extra_columns import own_columns
+from labelworth.tasks.base import TaskType
 
 
 def holds_references(source: SourceFile) -> bool:
@@ -15,8 +16,10 @@ def holds_references(source: SourceFile) -> bool:
     return bool(reference_columns(source.layout.get("columns", ())))
 
 
-def items_are_references(source: SourceFile) -> bool:
+def items_are_references(source: SourceFile, task: TaskType) -> bool:
     """Whether each item is a whole reference, and not, say, one of the sentences of a paper."""
+    if task.item_type.holds != "text":
+        return False
     parts = reference_columns(source.layout.get("columns", ()))
     roles = source.layout.get("roles", {})
     whole = set(roles.get("text", ())) <= {parts.get("title"), parts.get("abstract")}

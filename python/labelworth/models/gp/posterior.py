@@ -397,7 +397,7 @@ class ResidualRidge(Serializable):
         return duals
 
     def forget(
-        self, item: int, pool: Vectors, moves: FloatArray, residual: FloatArray
+        self, item: int, pool: Vectors, moves: Float32Array, residual: FloatArray
     ) -> FloatArray:
         """Remove that item's label, and return the change in the correction over the pool.
 

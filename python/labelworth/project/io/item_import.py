@@ -270,7 +270,11 @@ def add_files(
     def is_new_finding(file: SourceFile, record: Record) -> bool:
         """A reference that another database found too is added, so that it is counted."""
         exported = SOURCE_COLUMN in file.layout.get("columns", ())
-        if exported or record.all_answers() or not items_are_references(file):
+        if (
+            exported
+            or record.all_answers()
+            or not items_are_references(file, config.store.items.task)
+        ):
             return False
         return (found_in(file, reference_of(file, record)), record.text) not in searched
 

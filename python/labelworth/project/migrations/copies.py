@@ -7,9 +7,12 @@ import sqlite3
 from collections import Counter, defaultdict
 
 from labelworth.tasks import task_type
+from labelworth.tasks.base import TaskType
 
 
-def _with_duplicates(database: sqlite3.Connection, originals: dict[int, int]) -> dict[int, int]:
+def _with_duplicates(
+    database: sqlite3.Connection, task: TaskType, originals: dict[int, int]
+) -> dict[int, int]:
     """The groups of copies, in which references are matched as such, whatever their text."""
     from labelworth.formats.records import Record, SourceFile
     from labelworth.formats.references import description
@@ -20,7 +23,7 @@ def _with_duplicates(database: sqlite3.Connection, originals: dict[int, int]) ->
     for name, kind, layout, *span in listed:
         file = SourceFile(name, kind, json.loads(layout))
         sql = "SELECT item, raw FROM items WHERE item >= ? AND item < ?"
-        rows = database.execute(sql, span) if description.items_are_references(file) else ()
+        rows = database.execute(sql, span) if description.items_are_references(file, task) else ()
         for item, raw in rows:
             if reference := description.reference_of(file, Record("", "", raw=raw)):
                 references[item] = reference
@@ -46,8 +49,7 @@ def group_copies(database: sqlite3.Connection) -> None:
     rows = database.execute(f"SELECT {held} FROM items ORDER BY item")
     originals = find_copies(kind, (json.loads(row[0]) for row in rows))
     rows.close()
-    if kind.item_type.holds == "text":
-        originals = _with_duplicates(database, originals)
+    originals = _with_duplicates(database, kind, originals)
     database.executemany("INSERT INTO copies VALUES (?, ?)", originals.items())
 
     given, blank = defaultdict(list), defaultdict(list)

@@ -174,7 +174,7 @@ class QualityReport(Service):
             sizes = zip(groups.names, groups.sizes.tolist(), strict=True) if groups else ()
             unknown = {"answered": 0, "measures": {}, "prevalence": {}}
             rows = [{"group": name, "items": size, **unknown} for name, size in sizes]
-            nothing = {"measures": {}, "labels": {}, "errors": None, "groups": rows}
+            nothing: dict[str, Any] = {"measures": {}, "labels": {}, "errors": None, "groups": rows}
             return stated | counts | nothing | {"goal": self.settings.goal}
         estimator = audit.estimator() if fixed_size else audit.estimator().watched()
         measured = estimator.answered >= FEWEST_AUDITED or estimator.census

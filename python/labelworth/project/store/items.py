@@ -228,8 +228,8 @@ class Items:
 
     def reference_files(self) -> dict[int, SourceFile]:
         """By number, the files whose items are references."""
-        files = self.files() if self.task.item_type.holds == "text" else []
-        return {number: file for number, file in enumerate(files) if items_are_references(file)}
+        files = enumerate(self.files())
+        return {number: file for number, file in files if items_are_references(file, self.task)}
 
     def references(self) -> Iterator[tuple[Entry, Reference]]:
         """The items that are references, in order."""

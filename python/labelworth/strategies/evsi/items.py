@@ -20,7 +20,8 @@ class ItemEvsi(EvsiEstimator):
     def _few(self, units: IntArray) -> IntArray:
         size = int(self.context.candidates.sizes[0])
         items = np.arange(len(units)) // size
-        return units[items % (len(units) // (size * self.most_pending) + 1) == 0]
+        few: IntArray = units[items % (len(units) // (size * self.most_pending) + 1) == 0]
+        return few
 
     def shortlist(self, indices: IntArray) -> IntArray:
         """Candidates drawn in proportion to their EVPI.
