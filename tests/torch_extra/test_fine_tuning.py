@@ -65,6 +65,16 @@ def test_the_command_writes_a_folder_that_predict_and_transformers_load(text_mod
     run("predict", folder, tmp_path / "new.csv", *overwriting, status=2)
 
 
+def test_the_folder_loads_and_finds_drift_without_the_learners_encoder(text_model, tmp_path):
+    texts, gold = tiny.reviews(150)
+    learner = lw.Learner(texts, "text", NAMES, embeddings=text_model)
+    learner.teach_all(dict(enumerate(gold[:40])))
+    lw.fine_tune(learner, tmp_path / "m", model=text_model)
+    model = lw.load_model(tmp_path / "m")
+    assert model.predict(texts[-2:]) == gold[-2:]
+    assert model.drift([f"quiz my {count} vexed wolves" for count in range(40)])
+
+
 def test_the_utility_decides_and_judges(text_model, tmp_path):
     utility = lw.Utility([[1, -1, 2], [-1, 1, 2]], NAMES, [*NAMES, "ask"])
     learner, test = taught(*tiny.reviews(60), utility=utility), tiny.reviews(70)

@@ -246,12 +246,15 @@ class PoolProfile(Serializable):
         return cls(state)
 
     @classmethod
-    def of(cls, task: Task, items: Items, model: Model) -> Self | None:
-        """The profile of a model's checked items, or `None` if there are too few to tell."""
+    def of(cls, task: Task, items: Items, model: Model | None) -> Self | None:
+        """The profile of these checked items, or `None` if there are too few to tell.
+
+        It uses the model's encoder, if there is one, and then cannot be loaded without it.
+        """
         items = _distinct(task, items, _MOST_IN_POOL)
         if len(items) < FEWEST_IN_POOL:
             return None
-        halves = None if by_word(task) else _encoder_halves(model)
+        halves = None if model is None or by_word(task) else _encoder_halves(model)
         if halves is None:
             halves = [] if task.item_type.needs_encoder else _built_in_halves(task, items)
         if not halves:

@@ -13,6 +13,7 @@ import numpy as np
 
 from labelworth.arrays import FloatArray
 from labelworth.errors import InputError, StorageError
+from labelworth.evaluation.drift import PoolProfile
 from labelworth.evaluation.scoring import Scorer, unit_probabilities
 from labelworth.features.encoders import files
 from labelworth.features.encoders.pytorch import runtime
@@ -188,8 +189,10 @@ def _write(
     shutil.rmtree(staged, ignore_errors=True)
     staged.mkdir(parents=True)
     facts = {**about, "labelled": report.trained_on, "base_model": report.base_model}
+    # The folder must load without the built-in model's encoder.
+    profile = PoolProfile.of(learner.task, learner.pool_items, None)
     try:
-        save_tuned(staged, learner.task, learner.utility, network, facts, learner.pool_profile())
+        save_tuned(staged, learner.task, learner.utility, network, facts, profile)
     except SafetensorError as error:
         raise StorageError(f"cannot write {staged} ({files.first_line(error)})") from None
     card = model_card(report, network.inputs, network.head.names, on_hub)

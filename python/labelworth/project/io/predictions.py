@@ -272,6 +272,8 @@ def predict_with_saved(
         "this model was saved without a profile of its pool; to get one, save it again from "
         f"{_ENOUGH_FOR_DRIFT}"
     )
+    if "base_model" in model.about:
+        lacking = "for a fine-tuned model, that takes a pool of 100 distinct texts or more"
     summary = tally.summary(model.about["labelled"], notes)
     return tally.with_drift(summary, lambda: model.profile, lacking)
 
