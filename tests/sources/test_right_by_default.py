@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import labelworth as lw
+from labelworth.sources import reliability
 
 EXPERT = lw.Source(lw.PerItem(1))
 FREE = lw.Source(lw.PerItem(0), accuracy=0.75, repeats=9, for_sale=False)
@@ -78,6 +79,19 @@ def test_workers_are_weighted_only_if_they_differ(spread):
         assert (ours != gold).sum() < 0.7 * (majority != gold).sum()
     else:
         assert (ours == majority).all()
+
+
+def test_checks_count_against_a_source_only_beyond_what_the_model_foresaw():
+    given, checked = np.arange(400) % 2, np.arange(400) < 60
+    right = np.arange(400) // 2 % 3 == 0
+    truth = np.eye(2)[np.where(right, given, 1 - given)]
+
+    def evidence(expected):
+        predicted = 0.5 + np.where(checked, expected - 0.5, 0)[:, None] * (2 * np.eye(2)[given] - 1)
+        others = np.where(checked[:, None], truth, predicted)
+        return reliability.log_bayes_factor(given, predicted, others, checked)
+
+    assert evidence(0.5) < reliability.RANDOM < evidence(0.15) <= 0
 
 
 def test_numbers_stand_until_checks_show_their_bias():

@@ -59,20 +59,23 @@ def log_bayes_factor(
     For each answer there is what the model `predicted`, and the belief from all `others`, which
     counts where it is `cross_checked` by a label or another answer. The model is evidence for a
     source but not against it, since some tasks cannot be learned. It counts on every answer, since
-    those that go unchecked are the ones that it agreed with.
+    those that go unchecked are the ones that it agreed with. Checks go where it doubts an
+    answer, so they count against a source only as far as they are worse than it foresaw.
     """
     if not len(given):
         return 0.0
     usual = np.bincount(given)[given] / len(given)
 
-    def factor(beliefs: FloatArray, counted: BoolArray | slice) -> float:
-        lift = ((beliefs[np.arange(len(given)), given] - beliefs.mean(axis=0)[given]) / usual)[
-            counted
-        ]
-        logs = np.log(np.maximum(1 + _KNOWING[:, None] * lift, 1 - _KNOWING[:, None]))
+    def ratios(beliefs: FloatArray) -> FloatArray:
+        lift = (beliefs[np.arange(len(given)), given] - beliefs.mean(axis=0)[given]) / usual
+        return np.log(np.maximum(1 + _KNOWING[:, None] * lift, 1 - _KNOWING[:, None]))
+
+    def factor(logs: FloatArray) -> float:
         return float(logsumexp(logs.sum(axis=1), b=1 / len(_KNOWING)))
 
-    return factor(others, cross_checked) + max(factor(predicted, slice(None)), 0.0)
+    checked, expected = ratios(others)[:, cross_checked], ratios(predicted)
+    unforeseen = factor(checked - expected[:, cross_checked])
+    return max(factor(checked) + max(factor(expected), 0.0), min(unforeseen, 0.0))
 
 
 def workers_differ(answers: SourceAnswers, others: FloatArray) -> bool:
