@@ -68,7 +68,7 @@ def log_bayes_factor(
 
     def ratios(beliefs: FloatArray) -> FloatArray:
         lift = (beliefs[np.arange(len(given)), given] - beliefs.mean(axis=0)[given]) / usual
-        return np.log(np.maximum(1 + _KNOWING[:, None] * lift, 1 - _KNOWING[:, None]))
+        return np.asarray(np.log(np.maximum(1 + _KNOWING[:, None] * lift, 1 - _KNOWING[:, None])))
 
     def factor(logs: FloatArray) -> float:
         return float(logsumexp(logs.sum(axis=1), b=1 / len(_KNOWING)))
