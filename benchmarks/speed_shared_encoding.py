@@ -16,13 +16,16 @@ import psutil
 from benchmarks.speed_classification import made_up_texts, table
 from labelworth.project.embeddings import MIN_ENCODED
 
-TEXTS = 4000
+TEXTS = 2000
 ANNOTATOR = """
 import sys, time
 from labelworth.workbench.local import LocalWorkbench
 workbench = LocalWorkbench.open(sys.argv[1], sys.argv[2], separate_process=True)
-workbench.next()
-time.sleep(3600)
+while True:  # As the screen does while nobody presses a key.
+    workbench.tick()
+    if workbench.stale:
+        workbench.refresh()
+    time.sleep(0.2)
 """
 
 
