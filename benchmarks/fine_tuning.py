@@ -17,6 +17,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from benchmarks.savings_records import texts
 from labelworth.evaluation.scoring import Scorer, unit_probabilities
 from labelworth.fine_tuning.comparison import paired_difference, score
 from labelworth.fine_tuning.run import predict_as_tuned
+from labelworth.fine_tuning.training import TRAINING_CONFIGS, TrainingConfig
 from labelworth.simulation.dataset import GoldSet
 
 CASES = (
@@ -112,6 +114,12 @@ class Case:
     def half_random(self) -> Results:
         return self.random(self.within(self.picks()["order"], 1 / 2))
 
+    def all_layers(self) -> Results:
+        """Only the embeddings are frozen, with the lower rate and the more steps usual for that."""
+        config = TrainingConfig(frozen=0, learning_rate=5e-5, min_steps=150, usual_steps=330)
+        with patch.dict(TRAINING_CONFIGS, text=config, words=config):
+            return self.tuned(self.picks()["order"])
+
     def tuned_encoder(self) -> Results:
         """The encoder is tuned once, after a third of the budget."""
         first = self.within(self.picks()["order"], 1 / 3)
@@ -146,7 +154,7 @@ class Case:
         return found | {"advised": found[report.deploy]}
 
 
-WAYS = ("evsi", "random", "half-random", "tuned-encoder", "advice", "language-model")
+WAYS = ("evsi", "random", "half-random", "all-layers", "tuned-encoder", "advice", "language-model")
 
 
 def report(name: str, seed: int, ways: list[str]) -> None:
