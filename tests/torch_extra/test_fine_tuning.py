@@ -236,3 +236,9 @@ def test_only_whole_safetensors_and_built_in_code_are_loaded(text_model, tmp_pat
     with pytest.raises(lw.LabelworthError, match=message):
         lw.fine_tune(taught(*tiny.reviews(40)), tmp_path / "m", model=base)
     assert not (tmp_path / "ran").exists()
+
+
+def test_many_classes_get_more_steps_unless_the_labels_are_very_few():
+    steps = training.TrainingConfig().steps
+    assert steps(400, 77) > 3 * steps(400, 3)
+    assert steps(32, 77) == steps(32, 3)

@@ -46,11 +46,17 @@ class TrainingConfig:
     warm_up: float = 0.1
     min_steps: int = 100
     usual_steps: int = 220
+    steps_per_output: int = 5
+    max_epochs: int = 20
 
-    def steps(self, windows: int) -> int:
-        """Four epochs, kept within `min_steps` and `usual_steps`, but never fewer than two."""
+    def steps(self, windows: int, outputs: int) -> int:
+        """Four epochs, kept within `min_steps` and `usual_steps`, but never fewer than two.
+
+        A batch holds few of many classes, so those get more steps, up to `max_epochs`.
+        """
         epoch = math.ceil(windows / self.batch_size)
-        return max(min(4 * epoch, self.usual_steps), self.min_steps, 2 * epoch)
+        for_outputs = min(self.steps_per_output * outputs, self.max_epochs * epoch)
+        return max(min(4 * epoch, self.usual_steps), self.min_steps, 2 * epoch, for_outputs)
 
 
 TRAINING_CONFIGS = {
@@ -105,7 +111,7 @@ class Trainer:
         self._windows = [
             x for x in network.inputs.windows(examples.items) if weights[x.parts].any()
         ]
-        self.steps = settings.steps(len(self._windows))
+        self.steps = settings.steps(len(self._windows), len(network.head.names))
         self._centre, self._spread = network.head.scaling(labels)
         self._labels = np.where(weights > 0, (labels - self._centre) / self._spread, 0)
         # Divided by a batch's mean total and not by its own, so that short texts count no more.
