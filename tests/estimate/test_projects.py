@@ -67,7 +67,7 @@ def test_batches_share_one_stored_sample_and_advice_stops_at_the_width(folder, r
     assert "&lt;b&gt;north&lt;/b&gt; minus =1+1" in report
     assert f"uncorrected answers give {found['judges'][0]['figure']:.1%} overall" in report
     assert [x["name"] for x in run("agreement", folder, "--json")["people"]] == ["ann", "bob"]
-    assert "labelworth estimate" in run("audit", folder, "--width", 0.1, status=2)
+    assert "labelworth estimate" in run("audit", folder, status=2)
     by_judge = run("estimate", folder, "--by", "judge", "--minus", "ham", "--json")
     assert by_judge["differences"][0]["low"] > 0.6
 

@@ -47,7 +47,7 @@ def test_the_other_built_in_models(kind, config):
 @pytest.mark.parametrize("config", [None, Parzen(gamma=0.5)])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, pd.DataFrame])
 def test_tables_in_any_container_with_numbers_for_labels(container, config):
-    rows = np.random.default_rng(0).normal(size=(70, 3))
+    rows = np.random.default_rng(0).normal(size=(260, 3))
     learner = lw.Learner(container(rows[:60]), "table", [0, 1], model=config)
     for index in range(20):
         learner.teach(index, int(rows[index, 0] > 0))
