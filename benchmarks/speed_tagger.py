@@ -118,13 +118,16 @@ def main() -> None:
     usual = next(iter(CASES))
     # A child starts with its parent's peak memory, so these run while the parent is small.
     results = {case: in_own_process(case, 1) for case in CASES}
-    ours, paired = results[usual], in_own_process(usual, 2)
+    ours = results[usual]
+    # The machine's speed drifts, so one and two threads take turns.
+    turns = [[in_own_process(usual, threads)["clock"] for threads in (1, 2)] for _ in range(4)]
+    one, two = map(min, zip(*turns, strict=True))
     peer = crfsuite_round(usual)
     print("| Figure | Measured |\n| --- | --- |")
     print(f"| crfsuite: retrain and score the pool | {1e3 * peer:,.0f} ms |")
     print(f"| labelworth: learn a sentence and rank by EVSI | {1e3 * ours['round']:.0f} ms |")
     print(f"| Times faster | {peer / ours['round']:.1f} |")
-    print(f"| Speed-up on two threads | {ours['clock'] / paired['clock']:.2f} |")
+    print(f"| Speed-up on two threads | {one / two:.2f} |")
     growth = results[MANY_TAGS]["round"] / results[FEW_TAGS]["round"]
     print(f"| A round with {MANY_TAGS} over one with {FEW_TAGS} | {growth:.1f} |")
     print("\n| Case | Start to first query | Round | Of which training | Peak memory |")
