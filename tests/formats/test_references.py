@@ -162,6 +162,15 @@ def test_web_of_science_saved_again_by_a_spreadsheet(save, authors):
     assert found.pmid == "3141592"
 
 
+def test_numbers_in_a_spreadsheets_other_forms_are_read_unless_rounded(save):
+    rows = "Owls,a,2.019E+03,3.141592E+06,-1.00E+00\nBats,b,２０１９,３１４,1E+00\n"
+    rows += "Ants,c,2.02E+03,3.14E+06,\n"
+    data = load(save("a.csv", "title,abstract,year,pmid,consensus\n" + rows), "text", SCREEN)
+    found = [(each.year, each.pmid) for each in described(data)]
+    assert found == [(2019, "3141592"), (2019, "314"), (None, "")]
+    assert data.truth == ["exclude", "include", None]
+
+
 def test_abstrackrs_screeners_count_where_there_is_no_consensus(save):
     header = "(internal) id,abstract,title,consensus,kim,lou,general notes (kim)\n"
     rows = "1,a,Owls,o,-1,o,1\n2,b,Bats,x,1,-1,\n3,c,Ants,1,1,-1,\n4,d,Bees\n"

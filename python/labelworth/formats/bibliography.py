@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -61,6 +62,7 @@ _RAYYAN_NOTE = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*(?:=>|:))?')
 _COVIDENCE_REASON = re.compile(r"Exclusion reason: *([^;]*);?")
 _NO_ABSTRACT = "[No abstract available]"
 _PMID = r"(?i)(?:^|/|pmid:? *)([1-9]\d{0,8})(?:\.0|/)?$"
+_EXPONENT = re.compile(r"-?\d\.?(\d*)[Ee]\+?(\d\d?)")
 _GROUPED = re.compile(r"\d{1,3}(?:[,.\s]\d{3})+")
 
 
@@ -132,7 +134,7 @@ def describe(row: Mapping[str, Any], file_name: str = "") -> Reference:
     texts = {part: "" if cell is None else str(cell).strip() for part, cell in cells.items()}
     decisions, notes, reasons = screening(row, file_name)
     shown = (_DATABASES[key] for key in map(column_key, row) if key in _DATABASES)
-    year = _found(r"(?<!\d)(1[5-9]\d\d|20\d\d)", _ungrouped(texts.get("year", "")))
+    year = _found(r"(?<!\d)(1[5-9]\d\d|20\d\d)", _digits(texts.get("year", "")))
     return Reference(
         title=texts.get("title", ""),
         abstract=texts.get("abstract", "").removeprefix(_NO_ABSTRACT),
@@ -140,7 +142,7 @@ def describe(row: Mapping[str, Any], file_name: str = "") -> Reference:
         year=int(year) if year else None,
         journal=texts.get("journal", ""),
         doi=_found(r"(10\.\d{4,9}/\S+)", unquote(texts.get("doi", ""))).rstrip(".,;").lower(),
-        pmid=_found(_PMID, _ungrouped(texts.get("pmid", ""))),
+        pmid=_found(_PMID, _digits(texts.get("pmid", ""))),
         database_name=texts.get("database") or next(shown, ""),
         decisions=decisions,
         notes=notes,
@@ -176,7 +178,7 @@ def _abstrackr_decisions(row: Mapping[str, Any]) -> dict[str, Decision]:
     after = list(row)[keys.index("consensus") :] if "consensus" in keys else []
     found: dict[str, Decision] = {}
     for column in after if "(internal) id" in keys else after[:1]:
-        key = label_key(str(row[column]))
+        key = label_key(_digits(str(row[column])))
         decision = meaning({"-1": "exclude", "0": "maybe"}.get(key, key))
         if decision and " notes (" not in column:
             found[column] = decision
@@ -192,8 +194,11 @@ def _found(pattern: str, text: str) -> str:
     return found[1] if found else ""
 
 
-def _ungrouped(text: str) -> str:
-    """A whole number without the thousands separators that a spreadsheet may have given it."""
+def _digits(text: str) -> str:
+    """A whole number as plain digits, however a spreadsheet wrote it, unless it was rounded."""
+    text = unicodedata.normalize("NFKC", text)
+    if (found := _EXPONENT.fullmatch(text)) and len(found[1]) >= int(found[2]):
+        return f"{float(text):.15g}"
     return re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text
 
 
