@@ -98,6 +98,7 @@ def test_two_screeners_read_each_study_once_and_the_report_counts_it_once(
     assert (counts.sources, counts.duplicates) == ({"PubMed": 8, "Scopus": 8}, 4)
     assert (counts.screened, counts.kept, counts.maybe, counts.disputed) == (12, 4, 1, 1)
     assert (status["recall"]["found"], status["disputed"], status["stop"]) == (4, 1, False)
+    assert status["by_label"] == {"include": 3, "exclude": 8}
     assert review.learner.training_labels[0] == "include"
     rows = exported(run, review, tmp_path)
     assert [rows["100"][x] for x in ("label", "screening_decision")] == ["", "include"]
@@ -138,6 +139,24 @@ def test_undo_shows_the_reason_that_was_given(review, bench):
     take(ann)
     ann.submit("exclude: wrong topic")
     assert ann.undo().shown == "exclude: wrong topic"
+
+
+def test_a_review_lists_a_maybe_and_a_reason_as_they_were_given(review, run, bench, tmp_path):
+    given = {"ann": "maybe", "bob": "exclude: wrong topic"}
+    for name, answer in given.items():
+        (tmp_path / f"{name}.csv").write_text(f"id,label\n100,{answer}\n")
+        run("import", review.path, tmp_path / f"{name}.csv", "--annotator", name)
+    answers = bench(review, "cy").next_review().answers
+    assert {answer.annotator: answer.label for answer in answers} == given
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.json"])
+def test_a_project_made_from_a_json_export_merges_the_same_duplicates(review, run, tmp_path, name):
+    run("export", review.path, "-o", tmp_path / name)
+    run("init", tmp_path / "again", tmp_path / name, "--task=text", "--labels=include,exclude")
+    with lw.open(tmp_path / "again") as again:
+        assert again.store.copies.originals() == review.store.copies.originals()
+        assert again.store.copies.count_later() == 4
 
 
 def test_a_batch_takes_maybes_reasons_and_notes(review, run, tmp_path):

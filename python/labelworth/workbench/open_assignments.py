@@ -173,7 +173,9 @@ def to_view(project: Project, stored: StoredAssignment, only: str | None = None)
     if offer.purpose in REVISIONS:
         state = project.log.state(offer.index)
         others = [*state.file_answers, *state.noisy.values()]
-        answers = {x.annotator: x.label for x in others if x.label is not None} | state.answers
+        answers = {x.annotator: x.label for x in others if x.label is not None}
+        for who, label in state.answers.items():
+            answers[who] = Screening(project.config).as_chosen(offer.index, label, who)
     asked = project.config.paid_words(record) if offer.positions is None else len(offer.positions)
     scale, items = project.task.scale, []
     if stored.page:

@@ -23,6 +23,7 @@ def items_are_references(source: SourceFile, task: TaskType) -> bool:
     parts = reference_columns(source.layout.get("columns", ()))
     roles = source.layout.get("roles", {})
     whole = set(roles.get("text", ())) <= {parts.get("title"), parts.get("abstract")}
+    whole |= roles.get("joined", False)
     return bool(parts and roles.get("text")) and whole and not roles.get("features")
 
 

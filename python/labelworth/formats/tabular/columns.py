@@ -114,6 +114,8 @@ class Roles:
     worker: str | None = None
     confidence: str | None = None
     seconds: str | None = None
+    joined: bool = False
+    """Whether the text is a reference's title and abstract, which also have their own columns."""
 
     def taken(self) -> set[str | None]:
         """The columns that have a role."""
@@ -171,6 +173,17 @@ def text_columns(name: str, free: Sequence[str], sample: Sequence[Object] = ()) 
     )
     error.prose = bool(prose_columns(found, sample))
     raise error
+
+
+def _joins_reference(text: str, columns: Sequence[str], sample: Sequence[Object]) -> bool:
+    """Whether that column holds each row's title and abstract, as in our JSON exports."""
+    parts = reference_columns(columns)
+    own = [parts[part] for part in ("title", "abstract") if part in parts]
+
+    def words(row: Object, names: Sequence[str]) -> list[str]:
+        return [word for name in names for word in str(row.get(name) or "").split()]
+
+    return bool(own and sample) and all(words(row, [text]) == words(row, own) for row in sample)
 
 
 def prose_columns(columns: Sequence[str], sample: Sequence[Object]) -> list[str]:
@@ -366,6 +379,7 @@ def choose_roles(
         raise error
     elif not roles.text:
         roles.text = text_columns(name, free(), sample)
+    roles.joined = len(roles.text) == 1 and _joins_reference(roles.text[0], columns, sample)
     if (
         table
         and not roles.features

@@ -60,9 +60,12 @@ def describe_conflicts(conflicts: list[list[str]]) -> str:
 
 
 def label_counts(config: ProjectConfig) -> dict[str, int]:
-    """For each declared label, the items that have it; or the words, or the spans."""
-    label_type, counts = config.task.label_type, Counter[str]()
-    for label, items in config.store.states.label_counts():
+    """For each declared label, the items that have it; or the words, or the spans.
+
+    Duplicate references are one study, and count once.
+    """
+    label_type, counts, store = config.task.label_type, Counter[str](), config.store
+    for label, items in store.states.label_counts(copies=store.copies.deduplication() is None):
         names = [name for _, _, name in label_type.spans(label)] or label_type.names(label)
         for name in names:
             counts[name] += items

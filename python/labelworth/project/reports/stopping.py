@@ -74,7 +74,7 @@ def stopping_advice(
             cost = event.pay.earned(replace(event.work, milliseconds=whole))
             value = (event.value or 0.0) * (settings.uses or 0.0) if valued else None
             history.append(PricedLabel(event.item, value, float(cost)))
-    held = config.store.states.label_counts()
+    held = config.store.states.label_counts(copies=False)
     answers = chain.from_iterable(repeat(label, count) for label, count in held)
     queries, for_model = list(upcoming), settings.goal_type.delivers_model
     utility, record = config.task.align(config.utility), ModelRecord()

@@ -73,9 +73,15 @@ class States:
         rows = self._database.stream("SELECT item, words FROM states WHERE changed > ?", (after,))
         return {item: from_json(words) for item, words in rows}
 
-    def label_counts(self) -> list[tuple[Label, int]]:
-        """Each different label, and how many undisputed items have it."""
-        sql = "SELECT label, count(*) FROM states WHERE label NOTNULL AND NOT disputed GROUP BY 1"
+    def label_counts(self, *, copies: bool = True) -> list[tuple[Label, int]]:
+        """Each different label, and how many undisputed items have it, with or without `copies`."""
+        sql = "SELECT label, count(*) FROM states"
+        if not copies:
+            sql = (
+                "SELECT label, count(*) - count(original) + count(DISTINCT original) "
+                "FROM states LEFT JOIN copies USING (item)"
+            )
+        sql += " WHERE label NOTNULL AND NOT disputed GROUP BY 1"
         return [(from_json(label), count) for label, count in self._database.stream(sql)]
 
     def disputed(self) -> set[int]:
