@@ -63,6 +63,23 @@ def test_estimates_are_unbiased_and_intervals_hold(bend):
         assert (high - low).mean() < 1.35 * 2 * 1.96 * value.std(), measure
 
 
+@pytest.mark.parametrize("count", [10, 30])
+def test_a_small_audit_allows_for_errors_where_the_model_is_sure(count):
+    """The model doubts 60 items, and is wrong about 8% of the others too."""
+    rng, offsets = np.random.default_rng(0), np.arange(1501)
+    doubt = np.where(offsets[:-1] < 60, 0.3, 0.001)
+    stated, truth = np.column_stack([1 - doubt, doubt]), rng.random(1500) < np.maximum(doubt, 0.08)
+    predictions = MetricTerms(TASK, TASK.align(None), stated, offsets, 0)
+    weights, held = draw_weights(TASK, stated, offsets, np.ones(1500, dtype=bool)), []
+    for _ in range(100):
+        draws = draw(weights, predictions.sizes, count, rng)
+        truths = {each.item: truth[[each.item]].astype(np.int64) for each in draws}
+        audit = Estimator(predictions, Sample(draws, np.full(1500, NEVER)), truths)
+        found = audit.estimate("accuracy")
+        held.append(found.low <= 1 - truth.mean() <= found.high)
+    assert np.mean(held) >= 0.9
+
+
 def test_the_weights_are_exactly_unbiased_while_items_are_labelled_and_added():
     """Every way of making three draws, between which a strategy labels an item and one is added."""
     figures, mean = np.array([3.0, -1, 4, 1, 5, 9, 2]), 0.0

@@ -198,7 +198,8 @@ class Estimator:
             count = max(done + more, 1)
             fit = self._unlucky(expectation, likely, max(more, 1)) if assured else likely
             shrink = 1 / count - 1 / max(done + left, 1)
-            plan = _Fit(fit.loss, fit.downward * shrink + pool, fit.upward * shrink + pool)
+            plan = _Fit(fit.loss, fit.downward * shrink, fit.upward * shrink)
+            plan = self._with_unseen(expectation, plan, shrink, pool)
             if anytime and self._uses_betting(expectation) and more < left:
                 variance = fit.upward * fit.loss * (1 - fit.loss)
                 risk = (
@@ -300,7 +301,8 @@ class Estimator:
             low, high = self._widened(max(low, least), min(high, most), pool)
         else:
             fits = [self._fit(measure, end) if self.skipped else fit for end in (best, worst)]
-            fits = [_Fit(each.loss, each.downward + pool, each.upward + pool) for each in fits]
+            shrink = 1 / len(self.sample) - 1 / (len(self.sample) + max(self._left, 0))
+            fits = [self._with_unseen(expectation, each, shrink, pool) for each in fits]
             tail = anytime_tail(self.answered) if anytime else self._tail
             low, high = _interval_ends(expectation, fits[0], fits[1], tail)
             # What was never seen may not be there at all.
@@ -313,6 +315,25 @@ class Estimator:
             elif self._tail == WATCHED_TAIL and expectation.bounded and expectation.one_sided:
                 low = max(low - self._pessimism(terms, loss), 0.0)
         return Interval(loss, min(low, loss), max(high, loss))
+
+    def _with_unseen(
+        self, expectation: ExpectedTerms, fit: _Fit, shrink: float, pool: float
+    ) -> _Fit:
+        """A fit with the `pool`'s variance, and that of errors which the draws may have missed.
+
+        Items that the model is sure of are drawn least often, so one error among them would count
+        most, and the variance allows for one. `shrink` is one over the number of draws, less one
+        over that of a census.
+        """
+        upward, unknown = fit.upward, self._unknown
+        if expectation.one_sided and self._uses_betting(expectation) and unknown.any():
+            weights = self.draw_weights
+            most = (expectation.most[unknown] / np.maximum(weights[unknown], _TINY)).max()
+            base = max(float(expectation.expected[self._covered, 1].sum()), _TINY)
+            share = min(float(most * weights.sum()) * shrink / base, 1.0)
+            unit = _unit_variance(expectation, fit.loss)
+            upward = max(upward, (upward * unit + share**2) / (unit + share + _TINY))
+        return _Fit(fit.loss, fit.downward + pool, upward + pool)
 
     def _unseen_loss(self, tail: float) -> float:
         """The loss that this many draws could all have missed, as in the rule of three.
