@@ -141,6 +141,17 @@ def test_the_weights_stand_for_the_whole_pool_while_a_strategy_works(make):
     assert np.mean(totals) == pytest.approx(120, rel=0.08)
 
 
+def test_the_weights_of_skipped_draws_go_to_the_answered_ones(make):
+    project = make("table", count=120)
+    audit = project.audit()
+    for place, index in enumerate(audit.draw(40)):
+        if place % 2:
+            audit.record(index, "ham")
+    weights = AuditSampler(project.config).item_weights(project.learner)
+    assert np.count_nonzero(weights) == 20
+    assert weights.sum() == pytest.approx(120, rel=0.15)
+
+
 def test_drawn_items_that_a_strategy_takes_early_do_not_skew_the_sample(make):
     project = make("table", count=100)
     audit = project.audit()

@@ -35,6 +35,12 @@ def test_the_first_item_is_the_learners_first_query(make, bench):
     assert len(item.confidence) == len(item.words)
 
 
+@pytest.mark.parametrize("labelled", [19, 20])
+def test_a_value_is_shown_once_the_model_has_a_record(make, bench, labelled):
+    item = bench(make(count=40, labelled=labelled, audit=0)).next()
+    assert (item.purpose, item.value is not None) == ("ranked", labelled == 20)
+
+
 def test_the_budget_is_spent_to_the_cent_and_no_further(make, bench):
     workbench = bench(make(pay="item:0.10", budget="0.7"))
     label(workbench, 7)

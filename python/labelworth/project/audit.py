@@ -116,7 +116,15 @@ class AuditSampler(Service):
         labelled[[entry.index for entry in whole]] = True
         if labelled.all():
             return np.ones(len(learner))
-        return np.asarray(sample.weights * labelled * labelled[sample.items].any())
+        answered, design = labelled[sample.items], sample.design_weights
+        if not design[answered].any():
+            return np.zeros(len(learner))
+        # The answered draws also stand for the items of the skipped ones.
+        weights = sample.weights * labelled
+        weights[sample.items] += (
+            answered * design * design[~answered].sum() / design[answered].sum()
+        )
+        return np.asarray(weights)
 
 
 class AuditDraws(Service):

@@ -24,6 +24,7 @@ from labelworth.project.project import Project
 from labelworth.project.reports.explanations import explain
 from labelworth.project.reports.label_errors import likely_label_errors
 from labelworth.project.reports.search import ModelSearch, SearchTerms
+from labelworth.project.reports.stopping import stopping_advice, values_are_known
 from labelworth.project.store import CACHE_FOLDER
 from labelworth.project.store.audits import StoredDraw
 from labelworth.project.time_model import time_model_of
@@ -171,10 +172,11 @@ class Ranker:
             best = assigner.best_queries(learner, count, annotators[0], budget, skipped)
         queries = assigner.worth_buying(best)
         taken = skipped.union(query.index for query in queries)
+        ranked = as_offers(learner, queries, "ranked")
+        if not values_are_known(project.log):
+            ranked = [replace(offer, worth=None) for offer in ranked]
         queue = Queue(
-            ranked=deque(
-                assigner.audit_offers(learner, bought) + as_offers(learner, queries, "ranked")
-            ),
+            ranked=deque(assigner.audit_offers(learner, bought) + ranked),
             fallback=deque() if samples else self._fallback(learner, len(annotators), taken),
             suggestions={} if samples else self._suggestions(learner),
             audits=deque(assigner.audit_offers(learner, others)),
@@ -210,7 +212,6 @@ class Ranker:
     def outlook(self, annotator: str | None) -> StoppingAdvice:
         """The model's quality, and whether to stop at that person's pay, or the project's."""
         from labelworth.project.reports.quality import QualityReport
-        from labelworth.project.reports.stopping import stopping_advice
 
         project, learner = self._project, self._learner()
         learner.pay = project.ledger.pay_of(annotator)

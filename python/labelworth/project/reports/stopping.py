@@ -18,6 +18,14 @@ from labelworth.project.reports.results import StoppingAdvice
 
 if TYPE_CHECKING:
     from labelworth.learner import Learner, Query
+    from labelworth.project.store.log import Log
+
+
+def values_are_known(log: Log) -> bool:
+    """Whether the model has a record against which the size of a label's value is checked."""
+    from labelworth.evaluation.stopping import FEWEST_LABELS
+
+    return log.tallies()["labelled"] >= FEWEST_LABELS or bool(log.noisy_sources())
 
 
 def stopping_advice(
