@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import labelworth as lw
+from labelworth.evaluation import near_copies
 from labelworth.project import Project
 from labelworth.project.migrations.copies import group_copies
 from labelworth.workbench.views import Stop
@@ -182,6 +183,18 @@ def test_an_audit_is_not_inflated_by_copies(init, copy):
             audit.record(index, rows[index][1])
         values.append(audit.estimate("accuracy").value)
     assert sum(values) / len(values) == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_large_pools_quicker_search_finds_the_same_near_copies(monkeypatch):
+    pool = [text for text, _ in texts(1500)]
+    pool += [f"{text} thanks" for text in pool[:1000:25]]
+    task, originals = lw.Learner(pool[:2], "text", ["a", "b"]).task, np.arange(len(pool))
+    expected = np.append(np.arange(1500), np.arange(0, 1000, 25))
+    assert (near_copies.near_copy_groups(task, pool, originals, range(1000)) == expected).all()
+    for name, value in {"_MOST_PAIRS": 0, "_ITEMS_AT_A_TIME": 700, "_TYPICAL": 50}.items():
+        monkeypatch.setattr(near_copies, name, value)
+    assert (near_copies.near_copy_groups(task, pool, originals, range(1000)) == expected).all()
+    assert (near_copies.near_copy_groups(task, pool, originals, range(1, 25)) == originals).all()
 
 
 def test_learned_items_of_a_test_file_are_left_out(init, run):
