@@ -13,7 +13,7 @@ import pytest
 import labelworth as lw
 from labelworth.project import auto_labelling
 from labelworth.project.integrity import check
-from labelworth.project.machine_ranking import RoundRanker
+from labelworth.project.machine_ranking import RankedRound, RoundRanker, RoundRequest
 from labelworth.sources.machines import MACHINES
 from labelworth.sources.machines.base import Machine, Response
 from tests.machines.mock_server import SURENESS, error, said
@@ -318,6 +318,27 @@ def test_a_long_run_is_ranked_in_another_process_and_keeps_to_its_count(
     answers = [event for event in project.log.events() if event.kind == "noisy"]
     assert len({event.item for event in answers}) == 45
     assert {event.purpose for event in answers} == {"ranked"}
+
+
+def test_a_late_ranking_leaves_the_last_ones_runners_up_to_ask_about(
+    with_model, server, monkeypatch
+):
+    monkeypatch.setattr(auto_labelling, "LONG_RUN", 0)
+    project = with_model(count=80, source={"concurrency": 4}, embeddings="none")
+    labelling, finished = auto_labelling.AutoLabellingRun(project.config, "gpt", count=60), []
+    first = RoundRanker(project.config).rank(RoundRequest("gpt", 60, list(range(80)), []))
+    ready = threading.Event()
+
+    def rank(request):
+        if request.pending:
+            finished.append(ready.wait(30))
+        return RankedRound(first.queries[: request.size], False)
+
+    summary = labelling.run(plan=labelling.plan(), rank=rank)
+    assert (summary.answers, len(server.requests), finished) == (60, 60, [])
+    ready.set()
+    asked = {event.item for event in project.log.events() if event.kind == "noisy"}
+    assert asked == {query.index for query in first.queries}
 
 
 def test_a_run_over_every_item_waits_for_no_ranking(with_model, server, monkeypatch):

@@ -39,6 +39,8 @@ _FIRST_ROUND, _USUAL_ROUND = 32, 512
 many as were asked so far. Between rounds the model learns from the answers."""
 LONG_RUN = 500
 """From this many calls on, a round is ranked while the one before it is being asked."""
+_SPARE_PER_CALL = 24
+"""Such a round ranks this many more items for each concurrent call, for if the next one is late."""
 _LONGEST_WAIT = 0.25
 """Seconds after which the run looks again whether it was stopped, or must renew its leases."""
 _FAILURES_IN_A_ROW = 8
@@ -125,6 +127,8 @@ class AutoLabellingRun(Service):
         self._approved = False
         self._in_flight: dict[Future[Response], _Call] = {}
         self._waiting: deque[tuple[int, Query | None]] = deque()
+        self._spare: deque[tuple[int, Query | None]] = deque()
+        """The latest round's runners-up, which are asked about only until the next is ready."""
         self._unranked: list[int] = []
         """The items to ask about whenever no ranked one is ready."""
         self._ranker = RoundRanker(config)
@@ -360,9 +364,10 @@ class AutoLabellingRun(Service):
         due = len(waiting) <= self._ranks_at or not (waiting or self._in_flight)
         if due and self._ranking is None and not self.stopping:
             self._start_round()
-        while self._unranked and not waiting:
-            if (item := self._unranked.pop()) not in self._tried and self._left() > 0:
-                waiting.append((item, None))
+        while (self._spare or self._unranked) and not waiting and self._left() > 0:
+            item, query = self._spare.popleft() if self._spare else (self._unranked.pop(), None)
+            if item not in self._tried:
+                waiting.append((item, query))
         return bool(waiting) and not self.stopping
 
     def _start_round(self) -> None:
@@ -370,7 +375,10 @@ class AutoLabellingRun(Service):
         pending += [item for item, _ in self._waiting]
         self._ranks_at, self._had_pending = -1, bool(pending)
         self._offered = self.open_items()
-        if (count := min(self._round_size, self._left())) <= 0 or not self._offered:
+        spare = 0
+        if self._rank_ahead is not None and not self._unranked:
+            spare = _SPARE_PER_CALL * self.machine.concurrency
+        if (count := min(self._round_size + spare, self._left())) <= 0 or not self._offered:
             return
         request = RoundRequest(self._source, int(count), self._offered, pending)
         if self._rank_ahead is None:
@@ -382,13 +390,17 @@ class AutoLabellingRun(Service):
 
     def _take_round(self, ranked: RankedRound) -> None:
         queries = {query.index: query for query in self._worth_buying(ranked.queries)}
-        self._waiting += [each for each in queries.items() if each[0] not in self._tried]
+        queued = self._tried.union(item for item, _ in self._waiting)
+        fresh = [each for each in queries.items() if each[0] not in queued]
+        count = int(min(self._round_size, self._left()))
+        self._waiting += fresh[:count]
+        self._spare = deque(fresh[count:])
         if ranked.random:
             self.stop("its answers have proved no better than chance")
         elif not (queries or self._had_pending or self._unranked):
             self.stop("no further answer is worth its price")
         elif queries and self._rank_ahead is not None:
-            self._ranks_at = len(queries)
+            self._ranks_at = min(len(queries), self._round_size)
         self._round_size = min(2 * self._round_size, max(_USUAL_ROUND, self.summary.asked // 2))
 
     def _worth_buying(self, queries: list[Query]) -> list[Query]:
