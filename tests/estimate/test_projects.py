@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import labelworth as lw
+from labelworth.project.embeddings import EmbeddingProvider
 from tests.project.samples import edit, label, records, take, truth
 
 ITEMS = list(records("text", 300))
@@ -40,6 +41,15 @@ def bring_back(run, folder, rows, blank=0):
     lines = (json.dumps(row) + "\n" for row in filled + rows[len(filled) :])
     (folder / "back.jsonl").write_text("".join(lines))
     run("import", folder, folder / "back.jsonl")
+
+
+def test_status_opens_no_encoder_before_there_are_labels(folder, run, monkeypatch):
+    opened, usual = [], EmbeddingProvider.arguments
+    monkeypatch.setattr(EmbeddingProvider, "arguments", lambda *x: opened.append(1) or usual(*x))
+    assert "more labels" in run("status", folder, "--json")["advice"] and not opened
+    bring_back(run, folder, send(run, folder, "ann", 20))
+    opened.clear()
+    assert "more labels" in run("status", folder, "--json")["advice"] and opened
 
 
 def test_batches_share_one_stored_sample_and_advice_stops_at_the_width(folder, run):

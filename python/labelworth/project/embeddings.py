@@ -93,6 +93,13 @@ class UntunedEmbeddings(EmbeddingProvider):
     _tuned = False
 
 
+class NoEmbeddings(EmbeddingProvider):
+    """For a learner whose model will not be used."""
+
+    def arguments(self, items: Sequence[Any], targets: Sequence[Any] | None) -> dict[str, Any]:
+        return {"embeddings": NONE}
+
+
 class ClusterEmbeddings(EmbeddingProvider):
     """Has a cluster make the vectors that the cache lacks."""
 

@@ -137,9 +137,13 @@ class StatusReport(Service):
         return figures | advice | {"quality": measured, "quality_note": note}
 
     def _build_learner(self) -> Learner:
+        from labelworth.project.embeddings import NoEmbeddings
         from labelworth.project.learners import build_learner
 
-        return build_learner(self.config)
+        # A sample's figures use the items' vectors only once there are labels to fit them to.
+        idle = self.settings.goal_type.draws_sample and not self.settings.test_file
+        idle = idle and not any(self.log.tallies()[name] for name in ("labelled", "disputed"))
+        return build_learner(self.config, embeddings=NoEmbeddings(self.config) if idle else None)
 
     def _is_quick(self) -> bool:
         return len(self.items) <= (_QUICK_NOISY_POOL if self.log.noisy_sources() else _QUICK_POOL)
