@@ -25,7 +25,7 @@ def offsets_of(sizes: IntArray) -> IntArray:
 def ranges(starts: IntArray, stops: IntArray) -> IntArray:
     """`arange(start, stop)` for each pair, joined."""
     sizes = stops - starts
-    if (sizes == 1).all():
+    if not np.count_nonzero(sizes != 1):
         return starts.astype(np.int64)
     offsets = offsets_of(sizes)
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])

@@ -29,7 +29,7 @@ def whole(vectors: Any, lengths: Any = None) -> Side:
 
 def _packed(side: Side) -> Side:
     """The core cannot read positions that are a strided view, such as every tenth."""
-    return side._replace(chosen=np.ascontiguousarray(side.chosen))
+    return Side(side.vectors, np.ascontiguousarray(side.chosen), side.lengths, side.known)
 
 
 class Term(NamedTuple):
@@ -56,7 +56,7 @@ class Pairs:
 
     def sides(self, rows: IntArray) -> list[Side]:
         """These of the rows, once for each term."""
-        return [side._replace(chosen=side.chosen[rows]) for side in self._rows]
+        return [Side(x.vectors, x.chosen[rows], x.lengths, x.known) for x in self._rows]
 
     def matrix(self, rows: IntArray | None = None) -> Any:
         """The entries of these of the rows, or of all."""

@@ -35,6 +35,7 @@ class Pool:
         self.keys: dict[int, Hashable] = {}
         """By row, the pandas index of those that came with one."""
         self._stated: IntArray = np.zeros(0, dtype=np.int64)
+        self._one_unit_each = True
         self._count(rows)
         for start, items in zip((0, first), given, strict=True):
             self._keep_keys(start, items)
@@ -51,6 +52,7 @@ class Pool:
     def _count(self, rows: Items) -> None:
         self._originals: IntArray | None = None
         sizes, words = self.task.sizes(rows), self.task.paid_words(rows)
+        self._one_unit_each &= bool((sizes == 1).all())
         self.offsets = np.concatenate([self.offsets, self.offsets[-1] + np.cumsum(sizes)])
         self.labels = np.concatenate([self.labels, self.task.blank(sizes.sum())])
         self.words = np.concatenate([self.words, sizes if words is None else words])
@@ -166,6 +168,8 @@ class Pool:
 
     def rows_of(self, units: IntArray) -> IntArray:
         """The row that holds each unit."""
+        if self._one_unit_each:
+            return units.astype(np.int64)
         if len(units) > len(self.offsets):  # One pass is then quicker than a search for each.
             return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))[units]
         return np.asarray(np.searchsorted(self.offsets, units, side="right") - 1, dtype=np.int64)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from labelworth.alignment import by_name
-from labelworth.arrays import BoolArray, FloatArray, IntArray, changes, offsets_of
+from labelworth.arrays import BoolArray, FloatArray, IntArray, changes
 from labelworth.errors import InputError
 from labelworth.evaluation.errors_left import FEWEST_DRAWS, counted_draws, estimate_errors
 from labelworth.evaluation.stopping import FEWEST_LABELS
@@ -209,7 +209,7 @@ class Selector:
 
     def calibration(self) -> ValueCalibration:
         """What turns the raw values of one ranking into calibrated ones."""
-        labelled = int(is_labelled(self.state.pool.labels).sum())
+        labelled = int(np.count_nonzero(is_labelled(self.state.pool.labels)))
         for_model = self.goal.delivers_model
         skill = self.state.model.skill() if for_model else None
         return ValueCalibration(scaling_of(self.state.task, for_model), labelled, skill)
@@ -226,9 +226,12 @@ class Selector:
         state, pool, parts = self.state, self.state.pool, []
         for name in names:
             source = self.sources[name]
-            left = source.repeats - self._times(name)
-            left[pool.units(row - pool.first for row in state.annotations.declined[name])] = 0
-            if len(own := units[left[units] > 0]):
+            own, left = units, np.broadcast_to(source.repeats, len(pool.labels))
+            if (declined := state.annotations.declined[name]) or state.annotations.size:
+                left = left - self._times(name)
+                left[pool.units(row - pool.first for row in declined)] = 0
+                own = units[left[units] > 0]
+            if len(own):
                 noisy = None if source.exact else state.noisy
                 confusion = noisy.aggregator.confusion(str(name)) if noisy else None
                 asked = CandidateSource(name, confusion, left)
@@ -247,7 +250,8 @@ class Selector:
         task, pool, pay = self.state.task, self.state.pool, self.state.task.check_pay(pay)
         rows = pool.rows_of(units)
         starts = np.arange(len(units)) if unit == "word" else changes(rows, -1)
-        sizes = np.diff(starts, append=len(units))
+        offsets = np.concatenate([starts, [len(units)]])
+        sizes = offsets[1:] - starts
         words = task.query_words(sizes, pool.words[rows[starts]])
         corrections: FloatArray | float = 0.0
         if pay.timed:
@@ -256,7 +260,7 @@ class Selector:
         # An empty text costs nothing when paid by the word, but must not rank as infinitely good.
         ranked = np.where(effort > 0, effort, pay.effort(1.0, 1.0))
         ranked = ranked * (rate or (_FREE_RATE if len(self.sources) > 1 else 1.0))
-        return CandidateSet(units, offsets_of(sizes), words, rate * effort, ranked, (source,))
+        return CandidateSet(units, offsets, words, rate * effort, ranked, (source,))
 
     def context(
         self, units: IntArray, candidates: CandidateSet | None = None, temporary: int = 0

@@ -229,7 +229,7 @@ class LearnerState:
     @property
     def answer_count(self) -> int:
         """How many exact labels of units, and answers of sources, there are."""
-        return int(is_labelled(self.pool.labels).sum()) + self.annotations.size
+        return int(np.count_nonzero(is_labelled(self.pool.labels))) + self.annotations.size
 
     def unchecked_counts(self) -> IntArray:
         """How many of each item's units have no exact label, of their own or from a copy."""

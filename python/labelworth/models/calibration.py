@@ -124,12 +124,15 @@ class SoftmaxPrior:
             means: Leave-one-out latent means, of shape (labelled items, classes).
             classes: Each item's class.
         """
-        c, (seen, counts) = CALIBRATION, np.unique(classes, return_counts=True)
-        if len(seen) < 2:
+        c, counts = CALIBRATION, np.bincount(classes)
+        if len(seen := counts.nonzero()[0]) < 2:
             return self
-        rarest, count = seen[counts.argmin()], counts.min()
-        own, others = means[classes == rarest, rarest], means[classes != rarest, rarest]
-        apart = np.count_nonzero(own > np.quantile(others, c.separated_quantile))
+        rarest = seen[counts[seen].argmin()]
+        column, count = means[:, rarest], int(counts[rarest])
+        own, others = column[classes == rarest], np.sort(column[classes != rarest])
+        # The same as `np.quantile`, in a tenth of its time.
+        bound = np.interp(c.separated_quantile * (len(others) - 1), np.arange(len(others)), others)
+        apart = np.count_nonzero(own > bound)
         slope = math.log(len(others) / (count - apart + 1)) + c.separated_margin
         return replace(self, slope=max(self.slope, float(slope * apart / (count + 1))))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ _BY_MODEL = {
     "evsi": "labelworth.strategies.evsi:Evsi",
     "contenders": "labelworth.strategies.contenders:Contenders",
 }
+
+_resolved = cache(resolve_name)
 
 STRATEGIES = ("evsi", *(name + suffix for name in SCORERS for suffix in ("", PER_COST)))
 """Every name that `Learner(strategy=...)` takes."""
@@ -65,6 +68,6 @@ def check_fit(name: object, task: Task, look_ahead: int | None) -> None:
 def make_strategy(name: str, evsi_form: str = "evsi") -> Strategy:
     """The strategy of that name. `evsi_form` is how the model in use has its labels valued."""
     if check_strategy(name) == "evsi":
-        strategy: Strategy = resolve_name(_BY_MODEL[evsi_form])()
+        strategy: Strategy = _resolved(_BY_MODEL[evsi_form])()
         return strategy
     return Baseline(SCORERS[name.removesuffix(PER_COST)], per_cost=name.endswith(PER_COST))

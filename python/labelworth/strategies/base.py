@@ -66,14 +66,18 @@ class CandidateSet:
     @cached_property
     def sizes(self) -> IntArray:
         """The number of units in each candidate."""
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def units_of(self, indices: IntArray) -> IntArray:
         """The units of these candidates, joined."""
+        if len(self.units) == len(self):
+            return self.units[indices]
         return self.units[ranges(self.offsets[indices], self.offsets[indices + 1])]
 
     def sources_of(self, indices: IntArray) -> IntArray:
         """For each of these candidates, the position of its source in `sources`."""
+        if len(self.sources) == 1:
+            return np.zeros(len(indices), dtype=np.int64)
         return np.asarray(np.searchsorted(self.bounds, indices, side="right") - 1, dtype=np.int64)
 
     def unit_sources(self, indices: IntArray) -> IntArray:
@@ -88,6 +92,8 @@ class CandidateSet:
 
     def total(self, per_unit: FloatArray) -> FloatArray:
         """Sum a figure given for each of `units` over each candidate."""
+        if len(self.units) == len(self):
+            return per_unit.copy()
         return np.add.reduceat(per_unit, self.offsets[:-1])
 
     def per_cost(self, figures: FloatArray, indices: IntArray | None = None) -> FloatArray:

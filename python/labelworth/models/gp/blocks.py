@@ -150,15 +150,17 @@ class Block(Serializable):
         first = Side(points.gram if cached else points.vectors, rows, points.lengths, cached)
         second = Side(points.gram if cached else pool.vectors, columns, pool.lengths, cached)
         sharpness = params.sharpness / (1 if self.directional else self.mean_distance)
-        terms = [Term(1 - params.spectral, first, second, sharpness, not self.directional)]
+        base = params.weight * (1 - params.spectral)
+        terms = [Term(base, first, second, sharpness, not self.directional)]
         if params.spectral:
             sides = Side(points.coordinates, rows), Side(pool.coordinates, columns)
-            terms.append(Term(params.spectral, *sides))
-        missing = points.lengths[rows] == 0, pool.lengths[columns] == 0
-        if self._groups_missing and missing[0].any() and missing[1].any():
-            down, across = (whole(each[:, None].astype(np.float32)) for each in missing)
-            terms.append(Term(1.0, down, across))
-        return [term._replace(weight=params.weight * term.weight) for term in terms]
+            terms.append(Term(params.weight * params.spectral, *sides))
+        if self._groups_missing:
+            missing = points.lengths[rows] == 0, pool.lengths[columns] == 0
+            if missing[0].any() and missing[1].any():
+                down, across = (whole(each[:, None].astype(np.float32)) for each in missing)
+                terms.append(Term(params.weight, down, across))
+        return terms
 
     def variances(self, params: BlockParameters, points: BlockPoints) -> Float32Array:
         """The prior variance at each point if this were the only block."""

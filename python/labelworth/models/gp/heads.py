@@ -55,6 +55,8 @@ class GPClassifier(GaussianProcess):
 
         Scaled by 1 / r they estimate the one-hot label, with 1 / r times its variance.
         """
+        if not self._soft:
+            return None
         items, likelihoods = self._soft_rows()
         if not len(items):
             return None

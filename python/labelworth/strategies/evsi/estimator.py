@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -58,6 +59,8 @@ class EvsiEstimator:
     shortlist_units = 1500
     """How many units are valued, unless the batch needs more."""
     target_count = 1500
+    screening_targets: int | None = None
+    """If so many of the most doubtful targets can tell which candidates are worth valuing."""
     most_picks: int | None = None
     """A larger batch takes several shortlists, since the work on one grows with its square."""
     most_units: int | None = None
@@ -77,7 +80,8 @@ class EvsiEstimator:
         self.listed = indices if whole or exact else self._shortlists(indices)
         sizes = context.candidates.sizes[self.listed]
         counts = sizes if exact else np.minimum(sizes, self.most_units or sizes)
-        self._kept, self._stand_for = _spaced(sizes, counts), sizes / counts
+        self._kept = _spaced(sizes, counts) if self.most_units else slice(None)
+        self._stand_for = sizes / counts
         self.units = context.candidates.units_of(self.listed)[self._kept]
         self.offsets = offsets_of(counts)
         self._sources = np.repeat(context.candidates.sources_of(self.listed), counts)
@@ -103,6 +107,9 @@ class EvsiEstimator:
     @cached_property
     def kernel(self) -> core.Kernel:
         """The targets and the utility, prepared for valuing candidates."""
+        return self._new_kernel()
+
+    def _new_kernel(self) -> core.Kernel:
         context = self.context
         return core.Kernel(
             context.probabilities[self.targets], self.weights, tables(context.utility)
@@ -126,6 +133,13 @@ class EvsiEstimator:
     def evpi(self) -> float:
         """What knowing every target's class would be worth."""
         return self.context.uses * float(self.weights @ self.unit_evpi[self.targets])
+
+    @cached_property
+    def _target_units(self) -> IntArray | slice:
+        """The context's targets, as a slice where they are all the units, which saves copying."""
+        targets = self.context.targets
+        whole = len(targets) == len(self.beliefs) and (targets[1:] > targets[:-1]).all()
+        return slice(None) if whole else targets
 
     def _shortlists(self, indices: IntArray) -> IntArray:
         """Each source's shortlist, with the candidates that are worth most to their own units."""
@@ -167,7 +181,7 @@ class EvsiEstimator:
     def sample_targets(self) -> tuple[IntArray, FloatArray]:
         """An importance sample of the targets by their EVPI, with inverse-probability weights."""
         context = self.context
-        unit_evpi = self.unit_evpi[context.targets]
+        unit_evpi = self.unit_evpi[self._target_units]
         drawn, probabilities = sample_in_proportion(
             context.target_weights * unit_evpi, self.target_count, context.rng
         )
@@ -189,7 +203,7 @@ class EvsiEstimator:
     @cached_property
     def _use_shares(self) -> FloatArray:
         shares = np.zeros(len(self.beliefs))
-        shares[self.context.targets] = self.context.target_weights * self.context.targets_seen
+        shares[self._target_units] = self.context.target_weights * self.context.targets_seen
         return shares
 
     @property
@@ -274,6 +288,25 @@ class EvsiEstimator:
     def values(self, positions: IntArray) -> FloatArray:
         """The EVSI of these candidates: for a sentence, the sum over its words."""
         return self._total(self.unit_values(self.units_at(positions)), positions)
+
+    def screening_values(self) -> FloatArray | None:
+        """Every candidate's value to just the first targets, where that saves work.
+
+        A label turns few decisions, nearly all of them doubtful ones, so the best candidate is
+        among the leaders by these values.
+        """
+        context, count = self.context, self.screening_targets
+        if count is None or min(len(self.targets), len(self.listed)) < 2 * count:
+            return None
+        if len(context.pending) or context.beliefs is not None:
+            return None
+        few = copy.copy(self)
+        few.targets, few.weights = self.targets[:count], self.weights[:count]
+        few.coupling = context.model.coupling(self.units, few.targets)
+        few.kernel = few._new_kernel()
+        few._own_targets = np.where(self._own_targets < count, self._own_targets, -1)
+        few._direct = self._direct
+        return few.values(np.arange(len(self.listed)))
 
     def influence(self, positions: IntArray) -> FloatArray:
         """How far these candidates would move uncertain targets, even if no decision changes."""

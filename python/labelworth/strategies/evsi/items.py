@@ -14,10 +14,13 @@ class ItemEvsi(EvsiEstimator):
     # Twice as many of each chose no better.
     shortlist_units = 300
     target_count = 500
+    screening_targets: int | None = 128
     most_picks = 125
     most_pending = 1000
 
     def _few(self, units: IntArray) -> IntArray:
+        if len(units) < self.most_pending:
+            return units
         size = int(self.context.candidates.sizes[0])
         items = np.arange(len(units)) // size
         few: IntArray = units[items % (len(units) // (size * self.most_pending) + 1) == 0]
