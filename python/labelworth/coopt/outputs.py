@@ -24,10 +24,11 @@ REACH = 2.4
 
 The belief is not exact. `python -m benchmarks.fit_selection interval` fits it.
 """
-SPREAD = 1.1
-"""How many times wider than the posterior the draws behind the probabilities of being best are.
+SPREAD = 1.35
+"""How many times wider than its posterior the draws for the most tested solution are.
 
-It is for two values. `python -m benchmarks.fit_selection probability` compares settings.
+The belief's own misfit counts for more as tests accumulate, so the excess goes as the root of their
+number. It is for two values. `python -m benchmarks.fit_selection probability` compares settings.
 """
 _DRAWS = 2000
 _WORST_CASE_SHORTLIST = 30
@@ -54,6 +55,7 @@ class BayesEstimates:
         self._means, self._own_deviations, self._deviations = self._belief.estimates(_SWEEPS)
         gains = [gain for _, _, gain in state.evaluations]
         self._least, self._most = min(gains, default=0.0), max(gains, default=0.0)
+        self._most_tests = max(map(len, state.rows.values()), default=0)
         # A lowest value that several tests share is most likely the end of the metric's scale.
         self._floored = len({t for _, t, gain in state.evaluations if gain == self._least}) > 2
 
@@ -129,7 +131,8 @@ class BayesEstimates:
             levels, probabilities = self._worst(solution)
             return rng.choice(levels, _DRAWS, p=probabilities)
         mean = self._means[solution]
-        spread = SPREAD if self._belief.is_pass_fail else 1
+        tested = len(state.rows[solution]) / max(self._most_tests, 1)
+        spread = 1 + (SPREAD - 1) * np.sqrt(tested) * self._belief.is_pass_fail
         noise = rng.normal(0, spread * self._own_deviations[solution], _DRAWS)
         least, most = self._range(solution)
         if not (self._belief.is_pass_fail and least < mean < most):
