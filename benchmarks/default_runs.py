@@ -63,6 +63,8 @@ class Round(NamedTuple):
     record: ModelRecord
     batch: list[PricedLabel]
     promised: float
+    halves: tuple[float, ...] = ()
+    """The loss on each half of the test set."""
 
 
 @dataclass
@@ -161,14 +163,15 @@ def _run(case: str, seed: int) -> Run:
             size = max(size for size in SIZES if size <= count)
             run.predictions[size] = Predictions(softmax, fit.call_args.args, plain)
         decided = learner.utility.decide(model.top_label.apply(softmax.copy()))
-        loss = float(np.mean(gains.max(axis=1)[run.truth] - gains[run.truth, decided]))
+        losses = gains.max(axis=1)[run.truth] - gains[run.truth, decided]
+        loss, halves = float(losses.mean()), (losses[::2].mean(), losses[1::2].mean())
         step = 5 if count < 50 else 10 if count < 100 else 25 if count < 200 else 50
         queries = learner.query(step if count < min(LABELS, len(learner) - step) else 0)
         batch = [PricedLabel(query.index, query.value, query.cost) for query in queries]
         promised = sum(query.calibrated_value for query in queries)
         decisions = learner.utility.decide(model.probabilities())
         record = ModelRecord.of(learner.task, model, learner.utility)
-        run.rounds.append(Round(count, loss, decisions, record, batch, promised))
+        run.rounds.append(Round(count, loss, decisions, record, batch, promised, halves))
         if not queries:
             return run
         learner.teach_all({query.index: data.gold[query.index] for query in queries})

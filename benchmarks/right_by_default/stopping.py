@@ -4,7 +4,8 @@
 
 Money is counted from label 20, at a price of 1. One peer stops when predictions stabilise: when
 Cohen's kappa between successive models' decisions on the pool averages 0.99 over three batches.
-The other knows the task's test results on all other seeds, and stops where they were best.
+The others know test results: one stops where all other seeds did best, and one where half of the
+run's own test set did, and is scored on the other half.
 `--set` tries another value of one of the `LearnabilityConstants` or `CurveConstants` on the advice.
 """
 
@@ -29,10 +30,12 @@ CONSTANTS = {name: each for each in (LEARNABILITY, CURVES["class"]) for name in 
 CASES = (
     *LEFT_OUT,
     *("adhd", "emotions", "treats", "valence", "digits", "satimage", "sms", "banking"),
-    *("banking77", "topics", "stance", "politeness", "banking+encoder", "banking77+encoder"),
+    *("banking77", "topics", "stance", "politeness"),
     *("adhd+rare", "sms+rare", "emotions+hand-over", "banking+hand-over"),
     *("emotions+shuffled", "valence+shuffled", "sms+shuffled"),
     *("banking+shuffled", "mood+shuffled"),
+    *(f"{name}+encoder" for name in ("reviews", "mood", "emotions", "stance", "banking")),
+    "banking77+encoder",
 )
 
 
@@ -67,9 +70,10 @@ def stabilised(run: Run) -> int:
     return len(run.rounds) - 1
 
 
-def net_money(run: Run, uses: float) -> FloatArray:
+def net_money(run: Run, uses: float, half: int | None = None) -> FloatArray:
     """At each round, counted from the first one with `FEWEST_LABELS`, and zero before it."""
-    labels, losses = np.array([(each.labels, each.loss) for each in run.rounds]).T
+    labels = np.array([each.labels for each in run.rounds])
+    losses = np.array([each.loss if half is None else each.halves[half] for each in run.rounds])
     start = np.searchsorted(labels, FEWEST_LABELS)
     return (uses * (losses[start] - losses) - (labels - labels[start])) * (labels >= labels[start])
 
@@ -81,7 +85,9 @@ def figures(own: list[Run], uses: float) -> FloatArray:
     total = np.sum([net[:rounds] for net in nets], axis=0)
     for run, net in zip(own, nets, strict=True):
         stop, by_others = advised(run, uses), (total - net[:rounds]).argmax()
-        peers = net[stabilised(run)], net[by_others]
+        first, second = (net_money(run, uses, half) for half in (0, 1))
+        by_half = (first[second.argmax()] + second[first.argmax()]) / 2
+        peers = net[stabilised(run)], net[by_others], by_half
         found.append((net[stop], net.max(), *peers, run.rounds[stop].labels))
     return np.mean(found, axis=0)
 
@@ -94,7 +100,7 @@ def _values(run: Run) -> tuple[float, float]:
 def main() -> None:
     parser = options(__doc__, CASES)
     parser.add_argument("--set", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"))
-    arguments, rows, totals = parser.parse_args(), [], np.zeros((len(USES), 5))
+    arguments, rows, totals = parser.parse_args(), [], np.zeros((len(USES), 6))
     recorded = {case: runs(case, arguments) for case in arguments.tasks}
     for name, value in arguments.set:
         if name not in CONSTANTS:
@@ -104,9 +110,10 @@ def main() -> None:
         means = np.array([figures(own, uses) for uses in USES])
         totals += means
         promised, gained = 100 * np.mean([_values(run) for run in own], axis=0)
-        cells = [f"{x[0]:,.0f} of {x[1]:,.0f}, at {x[4]:.0f}" for x in means]
+        cells = [f"{x[0]:,.0f} of {x[1]:,.0f}, at {x[-1]:.0f}" for x in means]
         rows.append([case, *cells, f"{promised:.1f} / {gained:.1f}"])
     rules = {"the advice": 0, "predictions that stabilise": 2, "the other seeds' best stop": 3}
+    rules["the best stop on the other half of the test set"] = 4
     for title, column in rules.items():
         cells = [f"{x[column]:,.0f} of {x[1]:,.0f}" for x in totals]
         share = totals[:, column].sum() / totals[:, 1].sum()

@@ -151,6 +151,21 @@ def test_a_model_that_expects_to_lose_little_has_little_to_gain():
     assert ask(0.01).stop
 
 
+def test_a_model_that_does_no_better_than_a_constant_decision_is_not_worth_more_labels(rows):
+    def ask(loss):
+        record = ModelRecord(found=frozenset(["ham", "spam"]), loss=loss, constant_loss=0.2)
+        return advise("text", labels(*[5] * 100), [], uses=10_000, record=record)
+
+    assert not ask(0.1).stop
+    assert ask(0.199).stop
+    utility = lw.Utility.zero_one(list("abc")).with_defer(0.2)
+    learner = lw.Learner(rows[0], "table", list("abc"), utility=utility)
+    learner.teach_all(dict(enumerate(rows[1][:100])))
+    learner.update()
+    record = ModelRecord.of(learner.task, learner.model, learner.utility)
+    assert record.loss < record.constant_loss == pytest.approx(0.2)
+
+
 def learnable_and_not(kind):
     """A learner's arguments, with labels that follow from the items and labels that do not."""
     rng = np.random.default_rng(0)

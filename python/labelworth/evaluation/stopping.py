@@ -1,8 +1,9 @@
 """The default stopping rule: stop when the next labels are worth less than they cost.
 
 One label's value is too noisy to act on, so recent and upcoming values are averaged. A classifier's
-average is combined with a second estimate, from the shape of learning curves. Values are also too
-low until the model has seen a rare class, so the rule adds a bonus for exploration.
+average is combined with a second estimate, from the shape of learning curves, and bounded by what
+its labels have gained so far. Values are also too low until the model has seen a rare class, so the
+rule adds a bonus for exploration.
 A goal may have its own rule (`Goal.stopping_test`), as a search has in `recall`.
 """
 
@@ -47,6 +48,8 @@ class CurveConstants:
     """It rises as this power of the number of classes."""
     weight: float = 0.5
     """Of that estimate, in a geometric mean with the calibrated EVSI."""
+    most: float = 0.5
+    """The next label's gain over the mean of those so far, which is a half if gains go as √n."""
 
 
 CURVES = {"class": CurveConstants()}
@@ -82,6 +85,8 @@ class ModelRecord:
     """The classes that it finds in the pool, as it can by their names without any label."""
     loss: float | None = None
     """What it expects to lose on a decision, if it is a classifier with only exact labels."""
+    constant_loss: float | None = None
+    """What it then expects the best constant decision to lose."""
 
     @classmethod
     def of(cls, task: Task, model: Model, utility: Utility) -> ModelRecord:
@@ -97,7 +102,11 @@ class ModelRecord:
             return cls(skill, found)
         shares = probabilities.mean(axis=0)
         best = sum(weight * shares @ use.matrix.max(axis=1) for weight, use in utility.end_uses)
-        return cls(skill, found, max(float(best) - believed_utility(probabilities, utility), 0.0))
+        loss, constant = (
+            max(float(best) - believed_utility(each, utility), 0.0)
+            for each in (probabilities, shares[None])
+        )
+        return cls(skill, found, loss, constant)
 
 
 @dataclass(frozen=True)
@@ -151,13 +160,17 @@ def advise(
     record = context.record
     calibration = ValueCalibration(scaling_of(task, context.for_model), units, record.skill)
     value = calibration.scaled(sum(label.value or 0 for label in recent) / len(recent))
+    learnable, most = calibration.learnability, math.inf
     if record.loss is not None and labels:
         curve = CURVES[task.label_type.kind]
         power = curve.power * (len(task.labels) / 2) ** curve.class_power
         by_curve = context.uses * power * record.loss / len(labels)
         value = value ** (1 - curve.weight) * by_curve**curve.weight
-    learnable = calibration.learnability
-    value *= learnable
+        if (constant := record.constant_loss) is not None:
+            # One label's share of the loss is added, since a curve may start flat.
+            gained = max(constant - record.loss, 0.0) + constant / len(labels)
+            most = context.uses * curve.most * gained / len(labels)
+    value = min(value * learnable, most)
     cost = sum(label.cost for label in recent) / len(recent)
     worth, price = (money(sum_, context.currency) for sum_ in (value, cost))
     comparison = f"the next labels are worth about {worth} each and cost {price}"
