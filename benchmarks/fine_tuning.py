@@ -1,11 +1,11 @@
 """Protocol F: a transformer fine-tuned on bought labels. It needs the `torch` extra.
 
     python -m benchmarks.fine_tuning reviews:400 wnut:8000 --ways evsi random --seeds 0 1 2
-    python -m benchmarks.fine_tuning reviews:1200 --ways half-random tuned-encoder
-    python -m benchmarks.fine_tuning banking77:400 --ways advice
-    python -m benchmarks.fine_tuning stance:1000 --ways language-model
+    python -m benchmarks.fine_tuning reviews:400 --ways evsi half-random tuned-encoder
+    python -m benchmarks.fine_tuning politeness:2000 uner:2000 --ways machine
 
-A case is a data set and a budget: labels, or for entities words. Every run is kept as it finishes.
+A case is a data set and a budget: labels, or for entities words. For `machine` it is the pool's
+size. Every run is kept as it finishes. Defaults were chosen on seeds from 100.
 """
 
 from __future__ import annotations
@@ -13,21 +13,20 @@ from __future__ import annotations
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
 import labelworth as lw
 from benchmarks import datasets, recorded, savings_images
+from benchmarks.savings_classification import table
 from benchmarks.savings_records import texts
 from labelworth.evaluation.scoring import Scorer, unit_probabilities
 from labelworth.fine_tuning.comparison import paired_difference, score
-from labelworth.fine_tuning.run import predict_as_tuned
-from labelworth.fine_tuning.training import TRAINING_CONFIGS, TrainingConfig
+from labelworth.simulation.curves import paired_interval
 from labelworth.simulation.dataset import GoldSet
 
 CASES = (
@@ -77,7 +76,7 @@ class Case:
         learner.teach_all({int(at): data.gold[at] for at in order})
         return learner
 
-    def buy(self, learner: lw.Learner, order: Any) -> Results:
+    def buy(self, learner: lw.Learner, order: Any) -> Any:
         """By EVSI, a tenth of the spend at a time, and at least 10 labels or 200 words."""
         order = list(order)
         while (left := self.budget - (spent := int(self.prices[order].sum()))) > 19 * self.by_word:
@@ -85,96 +84,100 @@ class Case:
             queries = learner.query(budget=step) if self.by_word else learner.query(step)
             learner.teach_all({query.index: self.data.gold[query.index] for query in queries})
             order += [query.index for query in queries]
-        return {"order": order, "built-in": unit_probabilities(learner, self.data.test_items)}
+        return order
 
-    def picks(self) -> Results:
-        return kept(f"{self.key}-picks", lambda: self.buy(self.learner([]), []))
-
-    def _bought(self) -> Results:
-        return {name: self.picks()[name] for name in ("order", "built-in")}
+    def picks(self) -> Any:
+        return kept(f"{self.key}-picks", lambda: {"order": self.buy(self.learner([]), [])})["order"]
 
     def within(self, order: Any, share: float = 1) -> Any:
         return order[np.cumsum(self.prices[order]) <= share * self.budget]
 
-    def tuned(self, order: Any) -> Results:
-        learner = self.learner(order, "none")
-        return {"tuned": predict_as_tuned(learner, self.data.test_items, None)}
+    def tuned(self, learner: lw.Learner, model: str | None = None) -> Results:
+        """`fine_tune` sees no test items, and so advises by the labels that it holds out."""
+        with tempfile.TemporaryDirectory() as folder:
+            report = lw.fine_tune(learner, Path(folder, "model"), model=model)
+            tuned = lw.load_model(report.folder).predict_proba(self.data.test_items)
+        print(report)
+        built_in = unit_probabilities(learner, self.data.test_items)
+        found = {"tuned": self.task.by_unit(tuned), "built-in": built_in}
+        return found | {"advised": found[report.deploy]}
 
     def terms(self, probabilities: Any) -> Any:
         scorer = Scorer.of_items(self.task, None, self.data.test_items, self.data.test_gold)
         return scorer.terms(*scorer.answers(probabilities))[self.task.usual_metric]
 
     def evsi(self) -> Results:
-        return self._bought() | self.tuned(self.picks()["order"])
+        return self.tuned(self.learner(self.picks()))
 
     def random(self, first: Any = ()) -> Results:
         order = np.random.default_rng(self.seed).permutation(self.size)
-        return self.tuned(self.within(np.array(list(dict.fromkeys([*first, *order])))))
+        order = np.array(list(dict.fromkeys([*first, *order])))
+        return self.tuned(self.learner(self.within(order)))
 
     def half_random(self) -> Results:
-        return self.random(self.within(self.picks()["order"], 1 / 2))
+        return self.random(self.within(self.picks(), 1 / 2))
 
-    def all_layers(self) -> Results:
-        """Only the embeddings are frozen, with the lower rate and the more steps usual for that."""
-        config = TrainingConfig(frozen=0, learning_rate=5e-5, min_steps=150, usual_steps=330)
-        with patch.dict(TRAINING_CONFIGS, text=config, words=config):
-            return self.tuned(self.picks()["order"])
+    def distilled(self) -> Results:
+        return self.tuned(self.learner(self.picks()), "distilbert/distilroberta-base")
 
     def tuned_encoder(self) -> Results:
         """The encoder is tuned once, after a third of the budget."""
-        first = self.within(self.picks()["order"], 1 / 3)
-        encoder = lw.tune_encoder(self.learner(first, "none"), progress=lambda _: None)
-        learner = self.learner(first, encoder)
-        early = unit_probabilities(learner, self.data.test_items)
-        found = self.buy(learner, first)
-        return found | {"built-in at a third": early} | self.tuned(found["order"])
+        first = self.within(self.picks(), 1 / 3)
+        learner = self.learner(first, lw.tune_encoder(self.learner(first, "none")))
+        self.buy(learner, first)
+        return self.tuned(learner)
 
-    def advice(self) -> Results:
-        """`fine_tune` sees no test items, and so advises by its held-out labels."""
-        return self._deployed(self.learner(self.picks()["order"]))
-
-    def language_model(self) -> Results:
-        """GPT-4o's recorded answer for every item of a pool of that size, and no exact label."""
-        answered = getattr(recorded, self.name)()
-        said = {text: x[1] for text, x in zip(answered.texts, answered.answers, strict=True)}
-        self.data = self.data.sample(self.budget, self.seed)
-        learner = self.learner([], sources={"model": lw.Source(lw.PerItem(0.01), accuracy=0.8)})
-        for index, text in enumerate(self.data.items):
-            learner.observe(index, said[text], "model")
-        own = np.array([said[text] for text in self.data.test_items])[:, None] == self.data.labels
-        return {"language model": 1.0 * own} | self._deployed(learner)
-
-    def _deployed(self, learner: lw.Learner) -> Results:
-        with tempfile.TemporaryDirectory() as folder:
-            report = lw.fine_tune(learner, Path(folder, "model"), progress=lambda _: None)
-            tuned = lw.load_model(report.folder).predict_proba(self.data.test_items)
-        print(report)
-        built_in = unit_probabilities(learner, self.data.test_items)
-        found = {"built-in": built_in, "tuned": self.task.by_unit(tuned)}
-        return found | {"advised": found[report.deploy]}
+    def machine(self) -> Results:
+        """A machine's answer for every item of the pool, and no exact label."""
+        self.data = data = self.data.sample(self.budget, self.seed)
+        answer = tagged_by_bert if self.by_word else getattr(recorded, self.name)().answers_to
+        learner = self.learner([], sources={"model": lw.Source(lw.PerItem(0.01))})
+        for index, said in enumerate(answer(data.items)):
+            learner.observe(index, said, "model")
+        sizes = self.task.sizes(data.test_items)
+        own = np.concatenate(list(map(self.task.encode, answer(data.test_items), sizes)))
+        return self.tuned(learner) | {"machine": np.eye(self.task.width)[own]}
 
 
-WAYS = ("evsi", "random", "half-random", "all-layers", "tuned-encoder", "advice", "language-model")
+def tagged_by_bert(sentences: Sequence[Sequence[str]]) -> list[list[str]]:
+    """People, organisations and places, by a model that was trained on CoNLL-2003's news."""
+    import transformers
+
+    tagger = transformers.pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first")
+    found = []
+    for words in sentences:
+        starts = np.cumsum([0, *(len(word) + 1 for word in words[:-1])])
+        tags = ["O"] * len(words)
+        for span in tagger(" ".join(words)):
+            inside = np.flatnonzero((span["start"] <= starts) & (starts < span["end"]))
+            for at in inside if span["entity_group"] != "MISC" else ():
+                tags[at] = f"{'B' if at == inside[0] else 'I'}-{span['entity_group']}"
+        found.append(tags)
+    return found
 
 
-def report(name: str, seed: int, ways: list[str]) -> None:
-    """Each score, and how far the first way's tuned model is ahead of it."""
-    case, first = Case(name, seed), None
-    for way in ways:
-        found = kept(f"{case.key}-{way}", getattr(case, way.replace("-", "_")))
-        terms = {model: case.terms(x) for model, x in found.items() if x.ndim == 2}
-        first = terms["tuned"] if first is None else first
-        for model, own in terms.items():
-            lead = paired_difference(first, own, (0, 1), seed)[0]
-            cells = [
-                name,
-                seed,
-                way,
-                model,
-                f"{score(own):.1%}",
-                f"{lead:+.1%}" * (own is not first),
-            ]
-            print("|", *(f"{x} |" for x in cells), f"{found['seconds']:.0f} s |", flush=True)
+WAYS = ("evsi", "random", "half-random", "distilled", "tuned-encoder", "machine")
+
+
+def report(name: str, seeds: Sequence[int], ways: Sequence[str]) -> None:
+    """Each model's mean score, and how far the first way's tuned model is ahead of it."""
+    terms: dict[tuple[str, str], list[Any]] = {}
+    for seed in seeds:
+        case = Case(name, seed)
+        for way in ways:
+            found = kept(f"{case.key}-{way}", getattr(case, way.replace("-", "_")))
+            for model in (model for model, x in found.items() if x.ndim == 2):
+                terms.setdefault((way, model), []).append(case.terms(found[model]))
+    first, rows = terms[ways[0], "tuned"], []
+    for (way, model), own in terms.items():
+        scores = np.array([score(each) for each in own])
+        if len(seeds) > 1:
+            lead = paired_interval([score(each) for each in first], scores)
+        else:
+            lead = paired_difference(first[0], own[0], (0, 1), seeds[0])[0]
+        by_seed = " / ".join(f"{each:.1%}" for each in scores)
+        rows.append([way, model, f"{scores.mean():.1%}", by_seed, f"{lead:+.1%}"])
+    table(name, ["Labels", "Model", "Mean", "By seed", "The first row minus this"], rows)
 
 
 def main() -> None:
@@ -183,9 +186,8 @@ def main() -> None:
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS[:2])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(3))
     arguments = parser.parse_args()
-    for seed in arguments.seeds:
-        for name in arguments.cases:
-            report(name, seed, arguments.ways)
+    for name in arguments.cases:
+        report(name, arguments.seeds, arguments.ways)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def trainer(case: Case) -> None:
     batches = list(islice(ours._batches(), STEPS))
 
     model, _ = runtime.load_model(base.folder, network.inputs.auto_class, num_labels=task.width)
-    FrozenLayers(model, network.inputs, settings.frozen)
+    FrozenLayers(model, network.inputs, settings.frozen, settings.min_trained)
 
     def collate(one: list[Any]) -> dict[str, Any]:
         rows, pad = [torch.tensor(x.content) for x in one[0]], model.config.pad_token_id
@@ -83,7 +83,7 @@ def setfit(case: Case) -> None:
         from datasets import Dataset
         from setfit import SetFitModel, Trainer, TrainingArguments
 
-        data, order = case.data, case.picks()["order"]
+        data, order = case.data, case.picks()
         labels = [data.labels.index(data.gold[at]) for at in order]
         taught = Dataset.from_dict({"text": [data.items[at] for at in order], "label": labels})
         model = SetFitModel.from_pretrained(DEFAULT_MODELS["text"][0])

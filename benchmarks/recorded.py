@@ -15,6 +15,11 @@ class Answered(NamedTuple):
     gold: list[str]
     answers: list[tuple[Any, ...]]
 
+    def answers_to(self, texts: list[str]) -> list[str]:
+        """The last answer that each of these texts was given."""
+        said = {self.texts[at]: answer for at, answer, *_ in self.answers}
+        return [said[text] for text in texts]
+
 
 def _of_model(rows: list[tuple[str, str, str, str]]) -> Answered:
     texts, gold, answered, sure = map(list, zip(*rows, strict=True))

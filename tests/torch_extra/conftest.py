@@ -27,7 +27,7 @@ def no_hub_kernels(monkeypatch):
 def short_training(monkeypatch):
     """Random weights have more to learn than pretrained ones, and the tasks are easy."""
     for kind, usual in training.TRAINING_CONFIGS.items():
-        fast = replace(usual, learning_rate=5e-3, last_layer_rate=2e-2, min_steps=40)
+        fast = replace(usual, min_trained=1, learning_rate=5e-3, last_layer_rate=2e-2, min_steps=40)
         monkeypatch.setitem(training.TRAINING_CONFIGS, kind, fast)
 
 

@@ -188,7 +188,7 @@ def test_cached_states_of_frozen_layers_give_the_models_own_outputs(text_model, 
     network = TunedNetwork(text_model, task, runtime.choose_device("cpu"), new_head=True)
     texts = ["good", "bad apple jam ink fern", "odd harp"]
     expected, windows = network.outputs(texts), network.inputs.windows(texts)
-    frozen = FrozenLayers(network.model, network.inputs, 0.5)
+    frozen = FrozenLayers(network.model, network.inputs, 0.5, min_trained=1)
     frozen.start_training(windows)
     network.model.eval().base_model.encoder.layer[0].output.dense.weight.data *= 9
     np.testing.assert_allclose(frozen.outputs(windows).detach(), expected, atol=1e-5)

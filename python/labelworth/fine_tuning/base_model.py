@@ -17,6 +17,8 @@ from labelworth.text.display import printable
 
 _INSTEAD = dict(zip(DEFAULT_MODELS["text"], DEFAULT_MODELS["words"], strict=True))
 """A sentence encoder knows topics, so a masked language model is tuned in its place."""
+_DEPLOYED = _INSTEAD | {DEFAULT_MODELS["text"][0]: "FacebookAI/roberta-base"}
+"""A model that need not encode the whole pool can be larger. For words that gains nothing."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class BaseModel:
             return cls._fetch(task, *split_pin(os.fspath(given)))
         if (pin := default_model(task, items)) is None:
             raise InputError("no default model knows the script of these texts; name a model")
-        return cls._fetch(task, *split_pin(_INSTEAD.get(pin, pin)))
+        return cls._fetch(task, *split_pin(_DEPLOYED.get(pin, pin)))
 
     @classmethod
     def for_encoder(cls, task: Task, spec: EncoderSpec) -> BaseModel:

@@ -37,8 +37,10 @@ class TrainingConfig:
     They are usual values, and not fitted. `benchmarks/fine_tuning.py` measures them.
     """
 
-    frozen: float = 0.5
+    frozen: float = 0.75
     """The share of the layers, from the lowest up, that are not trained."""
+    min_trained: int = 3
+    """The fewest layers that are trained, whatever that share."""
     learning_rate: float = 1e-4
     last_layer_rate: float = 2e-3
     weight_decay: float = 0.01
@@ -61,10 +63,10 @@ class TrainingConfig:
 
 TRAINING_CONFIGS = {
     "text": TrainingConfig(),
-    "words": TrainingConfig(),
-    "image": TrainingConfig(frozen=0.75, learning_rate=3e-5),
+    "words": TrainingConfig(frozen=0.5),
+    "image": TrainingConfig(learning_rate=3e-5),
 }
-"""By what an item holds."""
+"""By what an item holds. The middle layers say the most about single words."""
 
 
 def train_network(
@@ -123,7 +125,7 @@ class Trainer:
             last.bias.data.copy_(prior)
         elif self._centre:  # The centre could not be added back to the outputs.
             self._labels, self._centre = self._labels + self._centre / self._spread, 0.0
-        self._frozen = FrozenLayers(model, network.inputs, settings.frozen)
+        self._frozen = FrozenLayers(model, network.inputs, settings.frozen, settings.min_trained)
         self._trained = {name: x for name, x in model.named_parameters() if x.requires_grad}
         fast = set(last.parameters())
         self._rates = (settings.learning_rate, settings.last_layer_rate)

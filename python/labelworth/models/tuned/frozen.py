@@ -13,12 +13,12 @@ MAX_CACHE_BYTES = 1 << 30
 
 
 class FrozenLayers:
-    """Freezes the embeddings and a share of the layers, from the lowest up.
+    """Freezes the embeddings and a share of the layers, from the lowest up, but not `min_trained`.
 
     Of a model that is not one stack of layers, only the embeddings of tokens are frozen.
     """
 
-    def __init__(self, model: Any, inputs: Inputs, share: float) -> None:
+    def __init__(self, model: Any, inputs: Inputs, share: float, min_trained: int) -> None:
         import torch
 
         self._model, self._inputs = model, inputs
@@ -28,7 +28,7 @@ class FrozenLayers:
         lists = [x for x in model.modules() if isinstance(x, torch.nn.ModuleList)]
         stacks = [x for x in lists if len(x) == depth]
         layers = list(stacks[0]) if len(stacks) == 1 else []
-        count = int(share * len(layers))
+        count = max(min(int(share * len(layers)), len(layers) - min_trained), 0)
         self._lower, self._upper = layers[:count], layers[count:]
         self._frozen = [x for x in model.modules() if isinstance(x, torch.nn.Embedding)]
         if count:
