@@ -77,3 +77,18 @@ def test_a_saved_model_gives_the_calibrated_probabilities(tmp_path):
     assert gap < 0.02
     learner.model.top_label = None
     assert np.abs(learner.predict_proba(texts[300:]) - own).mean() > 2 * gap
+
+
+def test_the_tail_does_not_make_settled_decisions_seem_easy_to_change():
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    values = []
+    for knee in (50, 0.5):
+        learner = lw.Learner(rows, "table", ["a", "b"])
+        learner.teach_all({at: "ab"[int(rows[at, 0] > 0)] for at in range(12)})
+        learner.update()
+        model = learner.model
+        model.top_label = replace(model.top_label, knees=np.full(2, knee), learnability=1.0)
+        doubtful = np.flatnonzero(learner.predict_proba(rows).max(axis=1) < 0.6)
+        values.append(learner.values(doubtful.tolist()))
+    assert values[0].any()
+    assert values[1] == pytest.approx(values[0])

@@ -144,7 +144,10 @@ class GPClassifier(GaussianProcess):
         return replace(self._teacher("softmax", logits), top_label=self.top_label)
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> Coupling:
-        return LatentCoupling(self.posterior, candidates, targets, self.calibration.slope)
+        coupling = LatentCoupling(self.posterior, candidates, targets, self.calibration.slope)
+        if self.top_label is not None:
+            coupling.softmax = self.calibration.probabilities(self.posterior.means[targets])
+        return coupling
 
     def variances(self, units: IntArray) -> FloatArray:
         latent = self.posterior.variances[units]

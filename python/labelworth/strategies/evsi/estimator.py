@@ -110,10 +110,21 @@ class EvsiEstimator:
         return self._new_kernel()
 
     def _new_kernel(self) -> core.Kernel:
-        context = self.context
-        return core.Kernel(
-            context.probabilities[self.targets], self.weights, tables(context.utility)
-        )
+        return core.Kernel(self.target_probabilities, self.weights, tables(self.context.utility))
+
+    @cached_property
+    def target_probabilities(self) -> FloatArray:
+        """The probabilities at the targets that the coupling moves.
+
+        Top-label calibration shortens long margins, and a label's shift with them. Beside the full
+        shift, a settled target would seem easy to change. So the targets have their softmax, unless
+        the utility draws a line among the shortened margins, as a cheap hand-over does.
+        """
+        context, softmax = self.context, self.coupling.softmax
+        calibrated, decide = context.probabilities[self.targets], context.utility.decide
+        if softmax is None or context.values_own_labels:
+            return calibrated
+        return softmax if np.array_equal(decide(softmax), decide(calibrated)) else calibrated
 
     @cached_property
     def unit_evpi(self) -> FloatArray:

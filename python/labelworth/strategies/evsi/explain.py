@@ -57,6 +57,8 @@ class _Pairs(NamedTuple):
     links: FloatArray
     mass: FloatArray | None
     scale: FloatArray
+    before: FloatArray
+    """The target's probabilities that the link moves."""
 
 
 def decision_changes(context: QueryContext, most: int) -> tuple[float, list[DecisionChange]]:
@@ -78,6 +80,7 @@ def decision_changes(context: QueryContext, most: int) -> tuple[float, list[Deci
         links.ravel()[examined],
         None if mass is None else mass[target_at],
         context.uses * estimator.weights[target_at],
+        estimator.target_probabilities[target_at],
     )
     found = sorted(_CHANGES[context.task.answer](context, pairs), key=lambda change: -change.gain)
     return float(estimator.values(only)[0]), found[:most]
@@ -87,7 +90,7 @@ def _changes_under(
     context: QueryContext, pairs: _Pairs, weight: float, gains: FloatArray
 ) -> Iterator[DecisionChange]:
     """The changes under one table of gains, or one for each pair, with positions for names."""
-    p, q = context.probabilities[pairs.targets], context.posterior[pairs.asked]
+    p, q = pairs.before, context.posterior[pairs.asked]
     now = (p[:, None, :] @ gains)[:, 0].argmax(axis=1)
     expected = _joints(p, q, pairs.links, pairs.mass) @ gains
     by_answer = expected.max(axis=2) - expected[np.arange(len(p)), :, now]
