@@ -81,6 +81,16 @@ def test_workers_are_weighted_only_if_they_differ(spread):
         assert (ours == majority).all()
 
 
+def test_the_majority_stands_until_more_than_disagreement_refutes_a_crowd():
+    rows, gold, rng = pool(600, apart=0)
+    said = rng.permuted(np.tile([0, 1, 1], (600, 1)) ^ gold[:, None], axis=1)
+    learner = answered(rows, [(at[0], said[at], at[1]) for at in np.ndindex(said.shape)])
+    assert learner.reliability()["noisy"].random
+    assert (finals(learner) == (said.sum(axis=1) > 1)).all()
+    learner.teach_all(dict(enumerate(rng.integers(2, size=150).tolist())))
+    assert {final.origin for final in learner.final_labels()} == {"exact", "model"}
+
+
 def test_checks_count_against_a_source_only_beyond_what_the_model_foresaw():
     given, checked = np.arange(400) % 2, np.arange(400) < 60
     right = np.arange(400) // 2 % 3 == 0

@@ -28,6 +28,9 @@ _STRONG = np.log(10)
 """A random source ever reaches this log Bayes factor in about a tenth of runs, or fewer."""
 _USUAL_ODDS = np.log(9)
 """The prior log odds that a source is not random."""
+_AGAINST_MAJORITY = np.log(3)
+"""Where workers differ, the log odds by which their confusion matrices must favour an answer over
+the majority's, for each class after the first. Larger matrices are fitted less well."""
 _FEW_CHECKS = 100
 _STATED_CHECKS = 30
 """In what the model is taught, the stated accuracies count as this many cross-checked units."""
@@ -77,7 +80,7 @@ class LabelAggregator:
         everything = weights.prior + self._log_likelihoods(weights)
 
         self.random: set[str] = set()
-        """The sources whose answers were found to ignore the class. They count for nothing."""
+        """The sources whose answers were found to ignore the class. They have no weight."""
         self.evidence: dict[str, float] = {}
         """For each noisy source, the log Bayes factor that its answers follow the class."""
         self._checks = {name: 1.0 * exact[answers[name].units] for name in rules.votes}
@@ -95,9 +98,8 @@ class LabelAggregator:
             self.evidence[name] = factor
             if factor < reliability.RANDOM:
                 self.random.add(name)
-                self._trust[name] = 0.0
-            else:
-                self._trust[name] = expit(factor + _USUAL_ODDS)
+            self._trust[name] = expit(factor + _USUAL_ODDS) * (name not in self.random)
+            if name not in self.random or not self._is_refuted(name, others):
                 np.add.at(self._votes, (units, given), 1)
         self._voted: BoolArray = self._votes.sum(axis=1) > 0
         self.answered: BoolArray = self._voted | rules.seen
@@ -108,6 +110,19 @@ class LabelAggregator:
         # The model overstates what it has from noisy answers, also on units that have none.
         noisy = (self.answered & ~exact).sum() / max((self.answered | exact).sum(), 1)
         self._power = 1 - noisy * (1 - np.clip(weights.power, 0.2, 1))
+
+    def _is_refuted(self, name: str, others: FloatArray) -> bool:
+        """Whether exact labels and other sources show that a source is random, without its repeats.
+
+        Where one class is rare, fair workers agree hardly more often than by chance. That is reason
+        to stop buying their answers, but none to prefer a model without labels to their majority.
+        """
+        own, outside = self._answers[name], self._known != UNLABELLED
+        for other in self._answers.keys() - {name}:
+            outside[self._answers[other].units] = True
+        predicted, checked = self._held_out[own.units], outside[own.units]
+        factor = reliability.log_bayes_factor(own.labels, predicted, others, checked)
+        return bool(factor < reliability.RANDOM)
 
     @cached_property
     def likelihoods(self) -> FloatArray:
@@ -159,22 +174,25 @@ class LabelAggregator:
         """The class that each unit's answers give it, or `UNLABELLED` if they leave that open.
 
         The model only breaks ties, and chooses among the majority, the weighted vote, and an answer
-        that the workers' confusion matrices make far likelier than the majority's.
+        that the workers' confusion matrices make clearly likelier than the majority's.
         """
         (prior, logs), votes, rules = self._cross_fitted, self._votes, self._rules
         allowed = votes == votes.max(axis=1, keepdims=True)
         likely = np.where(votes > 0, logs + log_odds(self._beliefs.mean(axis=0)), -np.inf)
         usual = np.where(allowed, likely, -np.inf).max(axis=1, keepdims=True)
-        allowed |= likely > usual + reliability.PROVEN
-        weighted = np.where(votes > 0, self._weighted_votes(prior), -np.inf)
-        allowed[np.arange(len(votes)), weighted.argmax(axis=1)] = True
+        totals, differ = self._weighted_votes(prior)
+        least = (votes.shape[1] - 1) * _AGAINST_MAJORITY if differ else np.inf
+        allowed |= likely > usual + min(least, reliability.PROVEN)
+        weighted = np.where(votes > 0, totals, -np.inf)
+        best = np.where(allowed, weighted, -np.inf).max(axis=1)
+        allowed[np.arange(len(votes)), weighted.argmax(axis=1)] |= weighted.max(axis=1) > best
         allowed[~self._voted] = rules.otherwise
         settled = self._voted | (rules.seen & ~rules.otherwise.all())
         chosen = np.where(allowed, prior + logs, -np.inf).argmax(axis=1)
         return np.where(settled, chosen, UNLABELLED)
 
-    def _weighted_votes(self, prior: FloatArray) -> FloatArray:
-        """Units by classes, with one weight for each worker.
+    def _weighted_votes(self, prior: FloatArray) -> tuple[FloatArray, bool]:
+        """Units by classes, with one weight for each worker; and whether any workers differ.
 
         Agreement shows well who is careful, but less well which classes they confuse. Where a
         source's workers are alike, their fitted weights are noise, so they all get the mean.
@@ -188,7 +206,7 @@ class LabelAggregator:
                 odds *= self._trust[name]
                 fitted.append((own, odds))
                 np.add.at(totals, (own.units, own.labels), odds.mean())
-        alike = prior + totals
+        alike, differ = prior + totals, False
         for own, odds in fitted:
             others = alike[own.units]
             others[np.arange(len(odds)), own.labels] -= odds.mean()
@@ -197,7 +215,8 @@ class LabelAggregator:
                 sums, counts = np.bincount(own.workers, odds), np.bincount(own.workers)
                 weights = sums[own.workers] / counts[own.workers]
                 np.add.at(totals, (own.units, own.labels), weights - odds.mean())
-        return totals
+                differ = True
+        return totals, differ
 
     @cached_property
     def believed(self) -> FloatArray:
