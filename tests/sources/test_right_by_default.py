@@ -88,7 +88,7 @@ def test_the_majority_stands_until_more_than_disagreement_refutes_a_crowd():
     assert learner.reliability()["noisy"].random
     assert (finals(learner) == (said.sum(axis=1) > 1)).all()
     learner.teach_all(dict(enumerate(rng.integers(2, size=150).tolist())))
-    assert {final.origin for final in learner.final_labels()} == {"exact", "model"}
+    assert np.mean(finals(learner) == (said.sum(axis=1) > 1)) < 0.6
 
 
 def test_checks_count_against_a_source_only_beyond_what_the_model_foresaw():

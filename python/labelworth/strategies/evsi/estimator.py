@@ -112,7 +112,7 @@ class EvsiEstimator:
     def _new_kernel(self) -> core.Kernel:
         return core.Kernel(self.target_probabilities, self.weights, tables(self.context.utility))
 
-    @cached_property
+    @property
     def target_probabilities(self) -> FloatArray:
         """The probabilities at the targets that the coupling moves.
 
