@@ -40,7 +40,8 @@ many as were asked so far. Between rounds the model learns from the answers."""
 LONG_RUN = 500
 """From this many calls on, a round is ranked while the one before it is being asked."""
 _SPARE_PER_CALL = 24
-"""Such a round ranks this many more items for each concurrent call, for if the next one is late."""
+"""Such a round ranks this many more items for each concurrent call, for if the next one is late.
+The number doubles whenever they run out."""
 _LONGEST_WAIT = 0.25
 """Seconds after which the run looks again whether it was stopped, or must renew its leases."""
 _FAILURES_IN_A_ROW = 8
@@ -129,6 +130,7 @@ class AutoLabellingRun(Service):
         self._waiting: deque[tuple[int, Query | None]] = deque()
         self._spare: deque[tuple[int, Query | None]] = deque()
         """The latest round's runners-up, which are asked about only until the next is ready."""
+        self._spare_size = _SPARE_PER_CALL * self.machine.concurrency
         self._unranked: list[int] = []
         """The items to ask about whenever no ranked one is ready."""
         self._ranker = RoundRanker(config)
@@ -375,9 +377,7 @@ class AutoLabellingRun(Service):
         pending += [item for item, _ in self._waiting]
         self._ranks_at, self._had_pending = -1, bool(pending)
         self._offered = self.open_items()
-        spare = 0
-        if self._rank_ahead is not None and not self._unranked:
-            spare = _SPARE_PER_CALL * self.machine.concurrency
+        spare = 0 if self._rank_ahead is None or self._unranked else self._spare_size
         if (count := min(self._round_size + spare, self._left())) <= 0 or not self._offered:
             return
         request = RoundRequest(self._source, int(count), self._offered, pending)
@@ -390,6 +390,8 @@ class AutoLabellingRun(Service):
 
     def _take_round(self, ranked: RankedRound) -> None:
         queries = {query.index: query for query in self._worth_buying(ranked.queries)}
+        if self._had_pending and not (self._waiting or self._spare):
+            self._spare_size = min(2 * self._spare_size, len(self._offered))
         queued = self._tried.union(item for item, _ in self._waiting)
         fresh = [each for each in queries.items() if each[0] not in queued]
         count = int(min(self._round_size, self._left()))
