@@ -24,7 +24,7 @@ _BY_CHANCE = 0.01
 """In few dimensions it is lower, so that only this share of the ten is that close by chance."""
 _FEWEST_ITEMS = 5 * _NEIGHBOURS
 _CHUNK = 2000
-_ANCHORS_AT_A_TIME, _ITEMS_AT_A_TIME = 256, 20_000
+_ANCHORS_AT_A_TIME, _ITEMS_AT_A_TIME = 128, 20_000
 _MOST_PAIRS = 50_000_000
 """With more pairs of an anchor and an item, only the anchors that a screening suspects are searched
 for exactly, and `_TYPICAL` others, which show how fast distances grow."""

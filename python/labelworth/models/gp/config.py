@@ -27,8 +27,8 @@ class Gaussian(ModelConfig):
     Args:
         noise: The variance of a label, where the latent values have a variance of about one. By
             default it is fitted to the labels.
-        basis: Inference is exact up to this many labels. More are projected on this many inducing
-            points.
+        basis: Inference is exact up to half as many labels again. More are projected on this many
+            inducing points.
 
     Examples:
         >>> import labelworth as lw

@@ -1,6 +1,6 @@
 """Fitting the hyperparameters to the labels: a search on a grid for the marginal likelihood's MAP.
 
-The signal variance is profiled out. One eigendecomposition serves all noises and prior means.
+The signal variance is profiled out. One factorisation for each noise serves all prior means.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from labelworth.arrays import Float32Array, FloatArray, IntArray
 from labelworth.models.gp.blocks import BlockParameters, PlainBlock
@@ -166,6 +167,24 @@ def search_hyperparameters(kernel: Kernel, noise: float | None, described: bool)
     return _hyperparameters(kernel, [*values, 0.0, 1.0], noise, zero_shot_weight)
 
 
+def _deviances(
+    covariance: Float32Array, noise: float, columns: FloatArray, weights: FloatArray
+) -> FloatArray:
+    """Twice the negative log likelihood of an output, for each weight of the prior mean.
+
+    `columns` are the targets, followed by that mean if there are several weights.
+    """
+    system = np.array(covariance.T, dtype=np.float64, order="F")
+    system[np.diag_indices(len(system))] += noise
+    root, failed = lapack.dpotrf(system, lower=True, overwrite_a=True, clean=False)
+    if failed:  # Rounding has outweighed the noise.
+        return np.full(len(weights), np.inf)
+    whitened = lapack.dtrtrs(root, columns, lower=True)[0]
+    targets, mean = np.hsplit(whitened, 2) if len(weights) > 1 else (whitened, 0)
+    misfits = [np.square(targets - weight * mean).sum() for weight in weights]
+    return np.asarray(len(root) * np.log(misfits) + 2 * np.log(root.diagonal()).sum())
+
+
 def fit_hyperparameters(
     kernel: Kernel,
     items: IntArray,
@@ -193,9 +212,9 @@ def fit_hyperparameters(
     noise_axis = Axis(NOISES, grid.noise) if noise is None else Axis((noise,), noise)
     noises = np.array(noise_axis.values)
     weights, weight_centre = np.zeros(1), 0
-    prior_mean: FloatArray | Float32Array = np.zeros_like(targets)
+    columns = targets
     if zero_shot and kernel.zero_shot is not None:
-        weights, prior_mean = ZERO_SHOT_WEIGHTS, kernel.pool.zero_shot[items]
+        weights, columns = ZERO_SHOT_WEIGHTS, np.hstack([targets, kernel.pool.zero_shot[items]])
         weight_centre = int(np.abs(weights - kernel.zero_shot.initial_weight).argmin())
 
     def params_at(at: tuple[int, ...], noise: int, weight: int) -> Hyperparameters:
@@ -204,12 +223,7 @@ def fit_hyperparameters(
 
     def evaluate(at: tuple[int, ...]) -> tuple[float, Hyperparameters]:
         covariance = kernel.covariance(params_at(at, 0, 0), kernel.pool, items, items)
-        eigenvalues, eigenvectors = np.linalg.eigh(covariance)
-        totals = np.maximum(eigenvalues, 0) + noises[:, None]
-        rotated, means = eigenvectors.T @ targets, eigenvectors.T @ prior_mean
-        squares = np.array([((rotated - weight * means) ** 2).sum(axis=1) for weight in weights])
-        misfit = (squares[:, None] / totals).sum(axis=2)
-        deviance = len(items) * np.log(misfit) + np.log(totals).sum(axis=1)
+        deviance = np.column_stack([_deviances(covariance, x, columns, weights) for x in noises])
         steps = (np.arange(len(noises)) - noise_axis.centre) ** 2
         steps = steps + (np.arange(len(weights))[:, None] - weight_centre) ** 2
         steps += (np.subtract(at, start) ** 2).sum()

@@ -38,6 +38,8 @@ MAX_LEAVE_ONE_OUT = 3000
 """The most projected labels whose leave-one-out means are kept for calibration."""
 MAX_CACHED_PAIRS = 1 << 23
 """A coupling caches up to this many pairs during a batch, whose best items are valued again."""
+_PICKS_ONE_BY_ONE = 8
+"""After this many picks, the covariances among the candidates are made at once, which is faster."""
 
 
 class LatentPosterior(Serializable):
@@ -433,6 +435,8 @@ class LatentCoupling(Coupling):
         self._picked = np.empty((0, len(candidates) + len(targets)), dtype=np.float32)
         """For each pick, a factor of the covariance that it explains: candidates, then targets."""
         self._kept: Float32Array | None = None
+        self._conditioned: list[IntArray] = []
+        self._kept_among: dict[int, Float32Array] = {}
         # Texts of punctuation alone are many, similar and cheap, but need no model.
         self._unmoved = np.flatnonzero(posterior.kernel.lacks_content(targets))
 
@@ -448,6 +452,16 @@ class LatentCoupling(Coupling):
         return np.asarray(
             self._pairs.matrix(candidates) if self._kept is None else self._kept[candidates]
         )
+
+    def _with_candidates(self, picks: IntArray) -> Float32Array:
+        self._conditioned.append(picks)
+        count = len(self._candidates)
+        if len(self._conditioned) == _PICKS_ONE_BY_ONE and count**2 <= MAX_CACHED_PAIRS:
+            left = np.setdiff1d(np.arange(count), np.concatenate(self._conditioned))
+            self._kept_among = dict(zip(left.tolist(), self._among.matrix(left), strict=True))
+        if len(picks) == 1 and (kept := self._kept_among.get(int(picks[0]))) is not None:
+            return kept[None]
+        return np.asarray(self._among.matrix(picks))
 
     def rows(self, candidates: IntArray) -> Float32Array:
         rows = self._with_targets(candidates)
@@ -472,7 +486,7 @@ class LatentCoupling(Coupling):
     def condition(self, candidates: IntArray) -> None:
         if self._kept is None and len(self._candidates) * len(self._targets) <= MAX_CACHED_PAIRS:
             self._kept = self._pairs.matrix()
-        left = np.hstack([self._among.matrix(candidates), self._with_targets(candidates)])
+        left = np.hstack([self._with_candidates(candidates), self._with_targets(candidates)])
         left -= self._picked[:, candidates].T @ self._picked
         joint, noise = left[:, candidates].astype(np.float64), self._posterior.params.noise
         moves = _inverse_root(joint, noise).astype(np.float32) @ left

@@ -214,7 +214,7 @@ class GaussianProcess(Resumable):
             posterior.extra_noise is not None
             or (params, self._origin) != (posterior.params, self._offset)
             or self._projected_count(len(labels)) > posterior.projected
-            or (posterior.projected and len(labels) <= self._max_basis())
+            or (posterior.projected and len(labels) <= self._max_exact())
             or posterior.downdates + len(gone) > 2 + len(posterior.basis) // 16
             or len(new) > 10 + len(trained_on) // 4
         ):
@@ -263,13 +263,20 @@ class GaussianProcess(Resumable):
         """Fit the calibration to the posterior's leave-one-out predictions."""
 
     def _max_basis(self) -> int:
-        return min(self._basis, max(GP.max_cells // max(self.kernel.fitted_size, 1), 200))
+        return min(self._basis, self._affordable())
+
+    def _max_exact(self) -> int:
+        """Up to here, exact inference is faster than projecting."""
+        return min(3 * self._basis // 2, self._affordable())
+
+    def _affordable(self) -> int:
+        return max(GP.max_cells // max(self.kernel.fitted_size, 1), 200)
 
     def _projected_count(self, labels: int) -> int:
         """How many of that many labels are projected. The rest are added exactly."""
         bound = self._max_basis()
         spare = (labels - bound) % GP.projection_interval
-        return labels - spare if labels - spare > bound else 0
+        return labels - spare if labels - spare > bound and labels > self._max_exact() else 0
 
     @property
     def posterior(self) -> LatentPosterior:
