@@ -247,8 +247,12 @@ class PerToken(_Exact):
         return (self._PROMPT + reply + self._PER_WORD * np.asarray(words, dtype=np.float64)) / 1e6
 
     def earned(self, work: Work) -> Fraction:
-        sent, written = Fraction(self.rate), Fraction(self.output)
-        return (sent * work.tokens_in + written * work.tokens_out) / 10**6
+        # In whole numbers, since fractions are slow and each call is priced several times.
+        (sent, per_in), (written, per_out) = (
+            x.as_integer_ratio() for x in (self.rate, self.output)
+        )
+        total = sent * per_out * work.tokens_in + written * per_in * work.tokens_out
+        return Fraction(total, per_in * per_out * 10**6)
 
     def __repr__(self) -> str:
         return f"PerToken({self.rate}, {self.output})"
