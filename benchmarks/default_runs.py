@@ -38,6 +38,8 @@ FITTED = (
     *("topics", "stance", "politeness", "banking+encoder", "banking77+encoder"),
     *("adhd", "emotions", "treats", "valence", "sms+shuffled"),
 )
+OVERLAPPING = ("overlap", "digits+noisy")
+"""Tables with errors far from any boundary, on which the calibration is fitted too."""
 LEFT_OUT = ("reviews", "wine", "abalone", "mood")
 """No constant of the calibration or of the advice was chosen with these in view."""
 
@@ -46,7 +48,7 @@ class Predictions(NamedTuple):
     """A model's softmax on the test set, and the arguments of its `fit_top_label`."""
 
     softmax: FloatArray
-    arguments: tuple[FloatArray, FloatArray, IntArray]
+    arguments: tuple[FloatArray, FloatArray, IntArray, bool]
     plain: FloatArray
     """On the same labels, a softmax with one prior and no top-label calibration."""
 
@@ -84,7 +86,7 @@ def options(description: str | None, cases: Sequence[str]) -> argparse.ArgumentP
 
 
 def runs(case: str, arguments: argparse.Namespace) -> list[Run]:
-    """A case is a data set, and any of "+encoder", "+shuffled", "+rare" and "+hand-over"."""
+    """A case is a data set and any of "+encoder", "+shuffled", "+noisy", "+rare", "+hand-over"."""
     found = []
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
         path = datasets.runs_folder() / "defaults" / f"{case}_{seed}.pickle"
@@ -122,6 +124,13 @@ def gold_set(name: str) -> GoldSet:
         rows = datasets.csv_rows("llm_sentiment_scores/sentiment.csv")
         middle = np.median([float(row["Y"]) for row in rows])
         pairs = [(row["phrase"], "good" if float(row["Y"]) > middle else "bad") for row in rows]
+    elif name == "overlap":  # Made up: a noisy number, cut at its 10th and 85th percentiles.
+        rng = np.random.default_rng(0)
+        table = rng.normal(size=(2400, 10)) + rng.normal(size=(2400, 1))
+        number = table @ rng.normal(0.5, 1, size=10) + 3 * np.sin(table[:, 0])
+        number += 0.7 * number.std() * rng.normal(size=len(table))
+        gold = list(map(str, np.digitize(number, np.quantile(number, [0.1, 0.85]))))
+        return GoldSet("table", sorted(set(gold)), table, gold, [], [], name=name)
     elif name in _CUTS:
         table = savings_answers.numbers(name)
         gold = list(map(str, np.digitize(table.gold, _CUTS[name])))
@@ -137,6 +146,9 @@ def _data(case: str, seed: int) -> GoldSet:
     data = gold_set(name).sample(ENCODED_ITEMS if "encoder" in changes else ITEMS, 0)
     if "shuffled" in changes:
         data = replace(data, gold=np.random.default_rng(seed).permutation(data.gold).tolist())
+    if "noisy" in changes:
+        rng, task = np.random.default_rng(seed), data.make_task()
+        data = replace(data, gold=[task.noisy(label, 0.1, rng) for label in data.gold])
     costs = 1 - np.eye(len(data.labels))
     if "rare" in changes:
         costs[np.argmin([data.gold.count(label) for label in data.labels])] *= RARE_COST

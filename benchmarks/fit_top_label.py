@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.default_runs import FITTED, SIZES, Run, options, runs
+from benchmarks.default_runs import FITTED, OVERLAPPING, SIZES, Run, options, runs
 from benchmarks.right_by_default.probabilities import HAND_OVER, counts
 from labelworth.arrays import FloatArray
 from labelworth.models.top_label import TOP_LABEL
@@ -35,7 +35,7 @@ def cost(own: list[Run], size: int) -> float:
 
 
 def main() -> None:
-    parser = options(__doc__, FITTED)
+    parser = options(__doc__, (*FITTED, *OVERLAPPING))
     parser.set_defaults(first_seed=100)
     arguments = parser.parse_args()
     recorded, present = [runs(case, arguments) for case in arguments.tasks], dict(vars(TOP_LABEL))

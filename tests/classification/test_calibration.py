@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import labelworth as lw
-from labelworth.models.top_label import TopLabelCalibration
+from labelworth.models.calibration import SoftmaxPrior
+from labelworth.models.top_label import TopLabelCalibration, fit_top_label
 
 
 def texts_with_flips(flips):
@@ -92,3 +93,22 @@ def test_the_tail_does_not_make_settled_decisions_seem_easy_to_change():
         values.append(learner.values(doubtful.tolist()))
     assert values[0].any()
     assert values[1] == pytest.approx(values[0])
+
+
+def test_only_confident_labels_that_prove_right_lighten_the_tail():
+    def shown(confidence, count, wrong):
+        left_out = np.tile([confidence, 1 - confidence], (count, 1))
+        pool, classes = np.array([[0.9, 0.1], [0.1, 0.9]]), 1 * (np.arange(count) < wrong)
+        fitted = replace(fit_top_label(pool, left_out, classes, False), learnability=1.0)
+        return fitted.apply(np.array([[0.99, 0.01]]))[0, 0]
+
+    assert shown(0.99, 100, 10) < 0.95 < shown(0.99, 100, 1)
+    assert shown(0.6, 100, 1) < 0.95
+
+
+def test_labels_that_stand_apart_steepen_the_softmax_only_for_a_class_that_is_rare():
+    prior, classes = SoftmaxPrior.default(2, False, 0.0), 1 * (np.arange(50) < 10)
+    means = np.eye(2)[classes] - 0.5
+    rare, common = (np.eye(2)[1 * (np.arange(100) < count)] for count in (2, 20))
+    assert prior.for_rare_class(means, classes, rare).slope > 2 * prior.slope
+    assert prior.for_rare_class(means, classes, common) is prior

@@ -42,6 +42,8 @@ class CalibrationConstants:
     hard_slope: float = 0.2
     """The prior slope of such a task, relative to the usual one."""
     hard_slope_sd: float = 0.6
+    rare_share: float = 0.05
+    """A class is rare if it is the likeliest for at most this share of the pool."""
     separated_quantile: float = 0.95
     """A rare class's label stands apart if its latent mean exceeds this quantile of the others'."""
     separated_margin: float = 2.0
@@ -112,22 +114,29 @@ class SoftmaxPrior:
         c = CALIBRATION
         return cls(c.search_slope, c.search_slope_sd, np.log(base_rates), c.search_bias_sd)
 
-    def for_rare_class(self, means: FloatArray, classes: IntArray) -> SoftmaxPrior:
+    def for_rare_class(
+        self, means: FloatArray, classes: IntArray, pool: FloatArray
+    ) -> SoftmaxPrior:
         """This prior, steeper as far as the rarest class's labels stand apart from the others.
 
         Latent means hardly exceed one, so no probability falls far below exp(-slope), which may
         be too much for a costly class. The slope is raised toward the log odds against that class
         among the items that look like the others. Steeper slopes without this evidence lose more
         than a constant decision, since they also rule out a class that has not been found yet.
+        The class must be rare in the pool too: queries find the extreme items of any class, and
+        those stand apart however much the rest overlap.
 
         Args:
             means: Leave-one-out latent means, of shape (labelled items, classes).
             classes: Each item's class.
+            pool: The latent means of a sample of the pool.
         """
         c, counts = CALIBRATION, np.bincount(classes)
         if len(seen := counts.nonzero()[0]) < 2:
             return self
         rarest = seen[counts[seen].argmin()]
+        if np.count_nonzero(pool.argmax(axis=1) == rarest) > c.rare_share * len(pool):
+            return self
         column, count = means[:, rarest], int(counts[rarest])
         own, others = column[classes == rarest], np.sort(column[classes != rarest])
         # The same as `np.quantile`, in a tenth of its time.

@@ -3,7 +3,8 @@
 A softmax assumes that the odds of an error keep falling exponentially with the margin. Real errors
 do not: some items are mislabelled or misleading however sure the model is, and a hard task has more
 of them. Few labels cannot measure that tail, least of all labels chosen for being uncertain. So its
-shape is a prior that was fitted across data sets, and the task's own errors set its scale.
+shape is a prior that was fitted across data sets, and it grows lighter as confident
+predictions of held-out labels prove right.
 
 Beyond a knee, the log odds of the likeliest class grow only logarithmically, as under Student's t:
 
@@ -32,19 +33,25 @@ from labelworth.serialization import Context, Serializable, State
 class TopLabelConstants:
     """Chosen across data sets. `python -m benchmarks.fit_top_label` fits them again."""
 
-    knee_offset: float = 0.7
+    knee_offset: float = 0.5
     """How far the knee lies below the log odds of the accuracy that the softmax expects."""
     rare_class_offset: float = 1.5
     """It lies lower by this times the mean, over the classes, of 1 / (1 + their labels). The
     items of a class that has hardly been seen are confidently given to another."""
-    class_weight: float = 0.5
-    """How far a class's knee follows the accuracy that is expected where it is predicted."""
-    width: float = 0.2
-    """Divided by the leave-one-out error rate, and by the root of the error rate that the softmax
-    expects in the pool."""
+    directional_majority: float = 1.6
+    """A class's knee is at least the log odds of its share of the pool, since to be so sure needs
+    no evidence about the item. Where vectors are compared by angle, it is this many times that.
+    Queries make such a model underrate a majority class, while a table's overrates it."""
+    width: float = 0.08
+    """Divided by the geometric mean of two error rates: the one that the softmax expects in the
+    pool, and that of its confident leave-one-out predictions."""
 
 
 TOP_LABEL = TopLabelConstants()
+CONFIDENT = 0.88
+"""Only labels predicted at least so surely say anything of the tail. Until they show otherwise,
+one in `PRIOR_LABELS` of them is taken to be wrong."""
+PRIOR_LABELS = 10
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,12 @@ class TopLabelCalibration(Serializable):
 
 
 def fit_top_label(
-    pool: FloatArray, left_out: FloatArray, classes: IntArray, *, noisy: bool = False
+    pool: FloatArray,
+    left_out: FloatArray,
+    classes: IntArray,
+    directional: bool,
+    *,
+    noisy: bool = False,
 ) -> TopLabelCalibration:
     """The calibration for a task, from a softmax's predictions.
 
@@ -94,28 +106,25 @@ def fit_top_label(
         pool: Its probabilities for a sample of the pool, leave-one-out where there are labels.
         left_out: Its leave-one-out probabilities for the items with exact labels.
         classes: Those items' classes.
+        directional: Whether the kernel compares vectors by angle.
         noisy: Whether there are noisy answers too. The exact labels are then checks of doubtful
             answers, and say little of what was learned.
     """
     c, counts = TOP_LABEL, np.bincount(classes, minlength=pool.shape[1])
-    error_rate = (np.count_nonzero(left_out.argmax(axis=1) != classes) + 1) / (len(classes) + 2)
+    wrong = (left_out.argmax(axis=1) != classes)[left_out.max(axis=1) > CONFIDENT]
+    observed = (np.count_nonzero(wrong) + 1) / (len(wrong) + PRIOR_LABELS)
     if not len(pool):
         pool = np.full((1, len(counts)), 1 / len(counts))
-    errors, predicted = 1 - pool.max(axis=1) + 1e-9, pool.argmax(axis=1)
-    # A class that is hardly ever predicted takes the pool's error rate.
-    prior = 0.1 * len(pool) / len(counts)
-    by_class = np.bincount(predicted, errors, len(counts)) + prior * errors.mean()
-    by_class /= np.bincount(predicted, minlength=len(counts)) + prior
-    knees = -c.class_weight * logit(by_class) - (1 - c.class_weight) * logit(errors.mean())
-    knees -= c.knee_offset + c.rare_class_offset * np.mean(1 / (1 + counts))
-    # To be as sure of a class as its share of the pool needs no evidence about the item.
-    knees = np.maximum(knees, logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9)))
+    expected = 1 - pool.max(axis=1).mean() + 1e-9
+    knee = -logit(expected) - c.knee_offset - c.rare_class_offset * np.mean(1 / (1 + counts))
+    majority = logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9))
+    knees = np.maximum(knee, majority * (c.directional_majority if directional else 1))
     learnability = 1.0
     if len(classes) and not noisy:
         learnability = class_skill(left_out, classes, CALIBRATION.bias_sd).learnability
     return TopLabelCalibration(
         knees,
-        width=float(c.width / (error_rate * np.sqrt(errors.mean()))),
+        width=float(c.width / np.sqrt(observed * expected)),
         shares=np.maximum((counts + 1) / (counts + 1).sum(), 0.5),
         learnability=learnability,
     )

@@ -109,21 +109,25 @@ class GPClassifier(GaussianProcess):
         held, means = posterior.leave_one_out()
         self._left_out, exact = (items[held], means), held < len(labels)
         labelled = means[exact], labels[held[exact]]
-        weight = posterior.params.zero_shot_weight
-        prior = calibration.SoftmaxPrior.default(self._classes, self.kernel.directional, weight)
-        if exact.all():
-            prior = prior if self.kernel.directional else prior.for_rare_class(*labelled)
-            self.calibration = calibration.fit_softmax_mixture(*labelled, prior, self.calibration)
-        else:
-            noisy = means[~exact], self._soft_rows()[1][held[~exact] - len(labels)]
-            self.calibration = calibration.fit_softmax_noisy(labelled, noisy, prior)
         step = self.kernel.fitted_size // TOP_LABEL_SAMPLE + 1
         pool, rows = posterior.means[: self.kernel.fitted_size : step].copy(), items[held]
         sampled = (rows % step == 0) & (rows < self.kernel.fitted_size)
         pool[rows[sampled] // step] = means[sampled]
+        weight = posterior.params.zero_shot_weight
+        prior = calibration.SoftmaxPrior.default(self._classes, self.kernel.directional, weight)
+        if exact.all():
+            prior = prior if self.kernel.directional else prior.for_rare_class(*labelled, pool)
+            self.calibration = calibration.fit_softmax_mixture(*labelled, prior, self.calibration)
+        else:
+            noisy = means[~exact], self._soft_rows()[1][held[~exact] - len(labels)]
+            self.calibration = calibration.fit_softmax_noisy(labelled, noisy, prior)
         softmax = self.calibration.probabilities
         self.top_label = fit_top_label(
-            softmax(pool), softmax(labelled[0]), labelled[1], noisy=not exact.all()
+            softmax(pool),
+            softmax(labelled[0]),
+            labelled[1],
+            self.kernel.directional,
+            noisy=not exact.all(),
         )
 
     def _probabilities_from(
