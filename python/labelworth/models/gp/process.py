@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from labelworth import progress
 from labelworth.arrays import FloatArray, IntArray
 from labelworth.features.vectors import Vectors
 from labelworth.models.base import Resumable, Teacher
@@ -186,6 +187,7 @@ class GaussianProcess(Resumable):
         changed = len(evidence) - sum(map(self.labels.items().__contains__, evidence))
         return wanted <= len(evidence) and changed <= len(evidence) // 10
 
+    @progress.step("Training the model")
     def _fit(self, params: Hyperparameters, noisy: NoisyTargets | None) -> LatentPosterior:
         self._trained_on, self._offset = dict(self.labels), self._origin
         items, classes = _arrays(self.labels)
