@@ -1,6 +1,7 @@
 """Whether confident predictions are right, and what handing over the others loses.
 
     python -m benchmarks.right_by_default.probabilities [--seeds 2] [--tasks A B] [--tagging A B]
+        [--release FOLDER]
 
 Each cell gives the figure at 50, 100 and 300 labels, which are sentences for tagging.
 """
@@ -8,12 +9,14 @@ Each cell gives the figure at 50, 100 and 300 labels, which are sentences for ta
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 import labelworth as lw
 from benchmarks import datasets
-from benchmarks.default_runs import FITTED, LEFT_OUT, SIZES, options, runs
+from benchmarks.default_runs import FITTED, LEFT_OUT, OVERLAPPING, SIZES, options, runs
+from benchmarks.right_by_default.released import released
 from benchmarks.savings_classification import table
 from labelworth.arrays import FloatArray, IntArray
 
@@ -54,23 +57,35 @@ def _tagged(name: str, seed: int) -> list[FloatArray]:
     return found
 
 
+def _ratios(new: Sequence[FloatArray], old: Sequence[FloatArray]) -> str:
+    return " / ".join(f"{a[2] / b[2]:.2f}" for a, b in zip(new, old, strict=True))
+
+
 def main() -> None:
-    parser = options(__doc__, (*LEFT_OUT, *FITTED))
+    encoded = ("reviews+encoder", "stance+encoder")
+    parser = options(__doc__, (*LEFT_OUT, *encoded, *FITTED, *OVERLAPPING))
     parser.add_argument("--tagging", nargs="*", default=("ewt", "wnut"))
+    parser.add_argument("--release", type=Path, help="an earlier checkout, with its core built")
     arguments, rows = parser.parse_args(), []
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     for case in arguments.tasks:
         own = runs(case, arguments)
         sizes = [size for size in SIZES if all(size in run.predictions for run in own)]
         new = [sum(counts(r.predictions[n].calibrated(), r.truth) for r in own) for n in sizes]
-        old = [sum(counts(r.predictions[n].plain, r.truth) for r in own) for n in sizes]
-        ratios = " / ".join(f"{a[2] / b[2]:.2f}" for a, b in zip(new, old, strict=True))
-        rows.append([case, _wrong(new), _wrong(old), ratios, _handed(new)])
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+        plain = [sum(counts(r.predictions[n].plain, r.truth) for r in own) for n in sizes]
+        rows.append([case, _wrong(new), _handed(new), _ratios(new, plain), "", ""])
+        if folder := arguments.release:
+            old = np.zeros_like(new)
+            for seed, run in zip(seeds, own, strict=True):
+                kept = datasets.runs_folder() / "defaults" / f"{case}_{seed}.{folder.name}"
+                found = released(folder, run, seed, "+encoder" in case, kept)
+                old += [counts(found[size], run.truth) for size in sizes]
+            rows[-1][-2:] = _ratios(new, old), _wrong(old)
     for name in arguments.tagging:
         totals = np.sum([_tagged(name, seed) for seed in seeds], axis=0)
-        rows.append([name, _wrong(totals), "", "", _handed(totals)])
-    header = ["Task", "Wrong above 0.95", "With a plain softmax", "Log loss over the plain one's"]
-    table("Probabilities", [*header, "Hand-over loss over the best constant's"], rows)
+        rows.append([name, _wrong(totals), _handed(totals), "", "", ""])
+    header = ["Task", "Wrong above 0.95", "Hand-over loss", "Log loss over a plain softmax's"]
+    table("Probabilities", [*header, "Over the release's", "Its wrong above 0.95"], rows)
 
 
 if __name__ == "__main__":
