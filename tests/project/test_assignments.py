@@ -15,7 +15,7 @@ from labelworth.workbench.local import LocalWorkbench
 from labelworth.workbench.model_worker import LOG_FILE, InlineWorker, ProcessWorker
 from labelworth.workbench.queues import QueueManager
 from labelworth.workbench.views import Action
-from tests.project.samples import label
+from tests.project.samples import label, take
 
 
 def test_submitting_twice_does_not_label_the_next_item(make, bench):
@@ -161,3 +161,11 @@ def test_a_busy_model_process_ends_when_its_owner_is_killed(make, tmp_path):
     ):
         owner.kill()
         assert select.select([pipe], [], [], 5)[0], "the model's process still holds the pipe"
+
+
+@pytest.mark.parametrize("task", ["text", "table", "image"])
+def test_no_class_is_suggested_before_there_is_anything_to_go_on(make, bench, task):
+    workbench = bench(make(task))
+    assert take(workbench).suggestion is None
+    label(workbench, 2)
+    assert take(bench(workbench.project, "bob")).suggestion is not None

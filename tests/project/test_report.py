@@ -120,7 +120,7 @@ def test_accepting_unread_suggestions_is_reported_and_is_no_quality(make, bench,
 def test_suggestions_kept_are_compared_only_with_work_of_the_same_period(
     make, bench, time, together
 ):
-    project = make(count=60, audit=0)
+    project = make(count=60, labelled=2, audit=0)
     benches = {name: bench(project, name) for name in ("ann", "bob")}
     for name in ["ann", "bob"] * 15 if together else ["ann"] * 15 + ["bob"] * 15:
         shown = take(benches[name]).shown

@@ -16,7 +16,7 @@ MESSAGES = ["win a prize now", "see you at lunch", "claim your prize", "lunch is
 
 
 async def test_one_key_labels_and_advances_and_enter_takes_the_highlight(project, annotate, saved):
-    folder, expected = project(MESSAGES, **TEXT), {}
+    folder, expected = project([("a prize", "spam"), *MESSAGES], **TEXT), {"s0": "spam"}
     async with annotate(folder) as ui:
         expected[ui.item.id] = "spam"
         await ui.press("s")

@@ -304,12 +304,17 @@ def _apply_pay_to_source(learner: Learner, source: str) -> str | None:
     return source
 
 
-def _cannot_suggest(learner: Learner) -> bool:
-    """Whether a suggestion would be made up: a number, with no range and no answer yet."""
-    scale = learner.task.scale
-    if scale is None or None not in (scale.low, scale.high):
+def _cannot_suggest(learner: Learner, index: int) -> bool:
+    """Whether a suggestion would be made up, since there is no answer yet.
+
+    That is so for a number with no range, and for a class unless the labels' names favour one.
+    """
+    if learner.answer_count:
         return False
-    return not learner.answer_count and not learner.labelled
+    if (scale := learner.task.scale) is not None:
+        return None in (scale.low, scale.high)
+    probabilities = learner.probabilities(index)
+    return learner.task.label_type.kind == "class" and probabilities.min() == probabilities.max()
 
 
 def as_offers(learner: Learner, queries: list[Query], purpose: Purpose) -> list[Offer]:
@@ -317,7 +322,6 @@ def as_offers(learner: Learner, queries: list[Query], purpose: Purpose) -> list[
     if learner.survey is not None:
         return [Offer(query.index, purpose) for query in queries]
     found: dict[int, Offer] = {}
-    unfounded = _cannot_suggest(learner)
     for query in queries:
         if (first := found.get(query.index)) is not None:
             first.positions = sorted({*(first.positions or ()), *(query.words or ())})
@@ -328,12 +332,13 @@ def as_offers(learner: Learner, queries: list[Query], purpose: Purpose) -> list[
             continue
         alternatives = learner.task.alternatives(learner.probabilities(query.index), ALTERNATIVES)
         positions = None if query.words is None else list(query.words)
+        unfounded = _cannot_suggest(learner, query.index)
         found[query.index] = Offer(
             query.index,
             purpose,
             positions,
             None if unfounded else query.suggestion,
-            [] if unfounded else alternatives,
+            [] if unfounded and learner.task.scale else alternatives,
             query.value,
             query.calibrated_value,
         )
