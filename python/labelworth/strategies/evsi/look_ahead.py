@@ -25,11 +25,13 @@ def _drawn_members(p: FloatArray, shifts: FloatArray, rng: np.random.Generator) 
     strengths, directions = np.linalg.eigh(covariance)
     root = directions * np.sqrt(np.maximum(strengths, 0))
     half = root @ rng.standard_normal((_DRAWN_MEMBERS // 2, *p.shape))
-    members: FloatArray = np.exp(np.clip(np.concatenate([half, -half]), -30, 30))
+    odds = np.exp(np.clip(np.concatenate([half, -half]), -30, 30))
+    # Sinkhorn's iteration for each unit, on just the factors of its classes and of its members.
+    by_unit, of_members = odds.transpose(1, 0, 2).copy(), np.ones((len(p), 1, len(odds)))
     for _ in range(30):
-        members *= p / np.maximum(members.mean(axis=0), 1e-300)
-        members /= members.sum(axis=2, keepdims=True)
-    return members
+        of_classes = len(odds) * p / (of_members @ by_unit)[:, 0]
+        of_members = 1 / (of_classes[:, None] @ by_unit.transpose(0, 2, 1))
+    return np.asarray(odds * of_classes * of_members.transpose(2, 0, 1), order="C")
 
 
 def _belief(
