@@ -1,14 +1,11 @@
 """What EVSI buys, given a utility."""
 
-from itertools import islice
-
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_digits
 
 import labelworth as lw
-from labelworth.strategies.evsi.items import ItemEvsi
 
 
 def buy(learner, truth, count):
@@ -38,20 +35,6 @@ def test_a_batch_holds_no_two_copies_of_a_row():
     for index in range(5):
         learner.teach(index, digits[index])
     assert len({query.index % 100 for query in learner.query(15)}) == 15
-
-
-def test_screening_nearly_always_keeps_the_best_candidate_and_later_picks(monkeypatch):
-    rows, digits = load_digits(return_X_y=True)
-    learner, same = lw.Learner(rows[:800], task="table", labels=range(10)), 0
-    for _ in range(10):
-        buy(learner, digits, 3)
-        screened = list(islice(learner.ranking(), 3))
-        with monkeypatch.context() as patch:
-            patch.setattr(ItemEvsi, "screening_targets", None)
-            whole = list(islice(learner.ranking(), 3))
-        assert 0.8 * whole[0].value < screened[0].value < 1.001 * whole[0].value
-        same += [query.index for query in screened] == [query.index for query in whole]
-    assert same >= 7
 
 
 def test_thirty_chosen_digits_beat_sixty_random_ones():

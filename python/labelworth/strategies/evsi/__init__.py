@@ -18,8 +18,6 @@ from labelworth.strategies.evsi.words import WordEvsi
 
 # A shortlist is drawn afresh once this share of it is picked, since the rest are its worst.
 _SHARE_PICKED = 0.5
-# For a single pick, only this many leaders of a screening are valued on all the targets.
-_SCREENED = 32
 
 _ESTIMATORS: dict[str, type[EvsiEstimator]] = {
     "class": ItemEvsi,
@@ -62,13 +60,8 @@ class _Batch:
         self.listed = self.estimator.listed
         self.hashes = context.hashes_of(self.listed)
         everything = np.arange(len(self.listed))
-        self.values = np.zeros(len(self.listed))
-        self.current: BoolArray = np.zeros(len(self.listed), dtype=np.bool_)
-        single = context.wanted == (context.look_ahead or 1) == 1 and context.rank != "net"
-        if single and (rough := self.estimator.screening_values()) is not None and rough.any():
-            self._value(np.argsort(-context.scores(rough, self.listed), kind="stable")[:_SCREENED])
-        if not (self.values > 0).any():
-            self._value(everything)
+        self.values = self.estimator.values(everything)
+        self.current: BoolArray = np.ones(len(self.listed), dtype=np.bool_)
         self.left = context.rng.permutation(everything)
         self.picked: list[int] = []
         self.raw_total = raw_total
@@ -98,14 +91,8 @@ class _Batch:
 
     def condition(self) -> None:
         """Count the last pick as bought."""
-        if len(self.picked) == 1 and not self.current.all():  # Those that were screened out.
-            self._value(np.flatnonzero(~self.current))
         if self.estimator.condition(self.picked[-1]):
             self.current[:] = False
-
-    def _value(self, positions: IntArray) -> None:
-        self.values[positions] = self.estimator.values(positions)
-        self.current[positions] = True
 
     def _leader(self) -> int:
         count = 4
@@ -114,7 +101,9 @@ class _Batch:
             if self.current[leader := int(self.left[scores.argmax()])]:
                 return leader
             order = self.left[np.argsort(-scores, kind="stable")]
-            self._value(order[~self.current[order]][:count])
+            outdated = order[~self.current[order]][:count]
+            self.values[outdated] = self.estimator.values(outdated)
+            self.current[outdated] = True
             count *= 2
 
     def _further_ahead(self, leader: int) -> tuple[int, float]:

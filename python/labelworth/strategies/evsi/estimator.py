@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -59,8 +58,6 @@ class EvsiEstimator:
     shortlist_units = 1500
     """How many units are valued, unless the batch needs more."""
     target_count = 1500
-    screening_targets: int | None = None
-    """If so many of the most doubtful targets can tell which candidates are worth valuing."""
     most_picks: int | None = None
     """A larger batch takes several shortlists, since the work on one grows with its square."""
     most_units: int | None = None
@@ -107,9 +104,6 @@ class EvsiEstimator:
     @cached_property
     def kernel(self) -> core.Kernel:
         """The targets and the utility, prepared for valuing candidates."""
-        return self._new_kernel()
-
-    def _new_kernel(self) -> core.Kernel:
         return core.Kernel(self.target_probabilities, self.weights, tables(self.context.utility))
 
     @property
@@ -299,25 +293,6 @@ class EvsiEstimator:
     def values(self, positions: IntArray) -> FloatArray:
         """The EVSI of these candidates: for a sentence, the sum over its words."""
         return self._total(self.unit_values(self.units_at(positions)), positions)
-
-    def screening_values(self) -> FloatArray | None:
-        """Every candidate's value to just the first targets, where that saves work.
-
-        A label turns few decisions, nearly all of them doubtful ones, so the best candidate is
-        among the leaders by these values.
-        """
-        context, count = self.context, self.screening_targets
-        if count is None or min(len(self.targets), len(self.listed)) < 2 * count:
-            return None
-        if len(context.pending) or context.beliefs is not None:
-            return None
-        few = copy.copy(self)
-        few.targets, few.weights = self.targets[:count], self.weights[:count]
-        few.coupling = context.model.coupling(self.units, few.targets)
-        few.kernel = few._new_kernel()
-        few._own_targets = np.where(self._own_targets < count, self._own_targets, -1)
-        few._direct = self._direct
-        return few.values(np.arange(len(self.listed)))
 
     def influence(self, positions: IntArray) -> FloatArray:
         """How far these candidates would move uncertain targets, even if no decision changes."""

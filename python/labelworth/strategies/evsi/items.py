@@ -14,7 +14,6 @@ class ItemEvsi(EvsiEstimator):
     # Twice as many of each chose no better.
     shortlist_units = 300
     target_count = 500
-    screening_targets: int | None = 128
     most_picks = 125
     most_pending = 1000
 

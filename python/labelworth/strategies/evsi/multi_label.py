@@ -20,7 +20,6 @@ class MultiLabelEvsi(ItemEvsi):
     """Each label has its own targets and its own table of costs, so each has a kernel."""
 
     target_count = 2500
-    screening_targets = None
 
     @cached_property
     def tables(self) -> FloatArray:

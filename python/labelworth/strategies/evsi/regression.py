@@ -18,7 +18,6 @@ class RegressionEvsi(ItemEvsi):
 
     shortlist_units = 600
     target_count = 1000
-    screening_targets = None
 
     @cached_property
     def loss(self) -> NumberLoss:
