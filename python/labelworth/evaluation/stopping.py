@@ -48,8 +48,6 @@ class CurveConstants:
     """It rises as this power of the number of classes."""
     weight: float = 0.5
     """Of that estimate, in a geometric mean with the calibrated EVSI."""
-    most: float = 0.5
-    """The next label's gain over the mean of those so far, which is a half if gains go as √n."""
 
 
 CURVES = {"class": CurveConstants()}
@@ -167,9 +165,9 @@ def advise(
         by_curve = context.uses * power * record.loss / len(labels)
         value = value ** (1 - curve.weight) * by_curve**curve.weight
         if (constant := record.constant_loss) is not None:
-            # One label's share of the loss is added, since a curve may start flat.
+            # Gains diminish. One label's share of the loss is added, since a curve may start flat.
             gained = max(constant - record.loss, 0.0) + constant / len(labels)
-            most = context.uses * curve.most * gained / len(labels)
+            most = context.uses * gained / len(labels)
     value = min(value * learnable, most)
     cost = sum(label.cost for label in recent) / len(recent)
     worth, price = (money(sum_, context.currency) for sum_ in (value, cost))
