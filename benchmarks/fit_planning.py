@@ -8,7 +8,9 @@ The benchmarks that evaluate those constants fit them in the same way, with one 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,8 @@ from labelworth.arrays import FloatArray
 from labelworth.evaluation.forecast import (
     COVERAGE,
     MIN_REACHABLE,
+    TRENDS,
+    Basis,
     Trend,
     combined_loss,
     extrapolate,
@@ -35,7 +39,9 @@ _STRETCHES = ((0, 1, 2.0), (0, 0.08, 0.7), (0.08, 1, 0.7), (0.2, 1, 0.7), (0.5, 
 """Parts of a run, as shares of its budget, over which values should add up; and weights."""
 _FALLS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.8)
 _GROWTHS = np.array([1.1, 1.25, 1.5, 2, 2.8, 4, 5.6, 8])
-_GROUPS, _WIDENINGS = 4, np.linspace(0, 0.6, 13)
+_GROUPS, _TAILS = 4, (0.1, 0.08, 0.06, 0.05, 0.04, 0.03, 0.02, 0.01)
+_HELD = COVERAGE + 0.05
+"""Runs on one data set are alike, so ranges hold less often on the next one than in the fit."""
 
 
 def without(runs: Runs, case: Case) -> Runs:
@@ -137,6 +143,12 @@ def audited(record: Record, model_sd: float) -> Snapshot:
     return _snapshot(record, known["rounds"], loss, sd, known["slope"])
 
 
+def unaudited(record: Record, model_sd: float) -> Snapshot:
+    """With only the model's own estimate, after a quarter of the budget."""
+    known, rounds = record["unaudited"], record["rounds"][record["quarter"] :]
+    return _snapshot(record, rounds, known["believed"], model_sd, known["slope"])
+
+
 def fit_model_sd(runs: Runs) -> float:
     """How far the model's estimate of its loss lies from its loss on the test set."""
     known = [record["audited"] for each in runs.values() for record in each]
@@ -193,36 +205,29 @@ def splits(runs: Runs) -> Iterator[tuple[Runs, Runs]]:
         yield {case: each for case, each in runs.items() if case not in left_out}, left_out
 
 
-def fit_widened(runs: Runs, snapshot: Callable[[Record], Snapshot]) -> Trend:
-    """The fitted trend, widened as much as its ranges need on data sets that it never saw.
-
-    Runs on one data set are alike, so a plain fit is too sure of the next one.
-    """
-
-    def snapshots(part: Runs) -> list[Snapshot]:
-        return [snapshot(record) for each in part.values() for record in each]
-
-    def widened(trend: Trend, more: float) -> Trend:
-        spread, noise = math.hypot(trend.spread, 2 * more), math.hypot(trend.noise, more)
-        return trend._replace(spread=spread, noise=noise)
-
-    trials = [(fit_trend(snapshots(kept)), snapshots(left_out)) for kept, left_out in splits(runs)]
-    held = [
-        np.mean([evaluate(x, widened(trend, more))[0] for trend, part in trials for x in part])
-        for more in _WIDENINGS
-    ]
-    least = np.argmax(np.minimum(held, COVERAGE))
-    return widened(fit_trend(snapshots(runs)), float(_WIDENINGS[least]))
+def snapshot_of(record: Record, basis: Basis, model_sd: float) -> Snapshot:
+    if basis == "test file":
+        return measured(record, record["quarter"])
+    return (audited if basis == "audit" else unaudited)(record, model_sd)
 
 
-def fit_trends(runs: Runs) -> tuple[dict[str, Trend], float]:
+def fit_with_tail(runs: Runs, basis: Basis, model_sd: float) -> Trend:
+    """The fitted trend, with the narrowest ranges that hold both with and without an encoder."""
+    groups: dict[bool, list[Snapshot]] = defaultdict(list)
+    for case, each in runs.items():
+        groups[case.encoder] += [snapshot_of(record, basis, model_sd) for record in each]
+    fitted = fit_trend(chain.from_iterable(groups.values()))
+    for tail in _TAILS:
+        trend = fitted._replace(tail=tail)
+        if all(np.mean([evaluate(x, trend)[0] for x in own]) >= _HELD for own in groups.values()):
+            break
+    return trend
+
+
+def fit_trends(runs: Runs) -> tuple[dict[Basis, Trend], float]:
     """`TRENDS` and `MODEL_LOG_SD`."""
     sd = fit_model_sd(runs)
-    trends = {
-        "measured": fit_widened(runs, lambda record: measured(record, record["quarter"])),
-        "believed": fit_widened(runs, lambda record: audited(record, sd)),
-    }
-    return trends, sd
+    return {basis: fit_with_tail(runs, basis, sd) for basis in TRENDS}, sd
 
 
 def main() -> None:

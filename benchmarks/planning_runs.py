@@ -16,6 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets
+from benchmarks.default_runs import ENCODED_ITEMS, gold_set
 from labelworth import Learner, PerItem, Utility
 from labelworth.evaluation.forecast import learning_curve
 from labelworth.evaluation.quality import pool_probabilities
@@ -57,16 +58,22 @@ OTHERS = [
     *map(Case, ("german", "cancer", "topics", "banking77", "stance")),
     *(Case(name, "word") for name in ("french", "coptic", "uner", "wnut")),
 ]
-_ENCODED = ("sms", "screening", "banking", "banking-routed", "ewt", "banking77", "stance")
-ENCODED = [case.encoded for case in (*TEN, *OTHERS) if case.data in _ENCODED]
+_ENCODED = ("sms", "banking", "banking-routed", "ewt", "banking77", "stance")
+_TONES = ("politeness", "emotions", "mood", "reviews", "treats")
+ENCODED = [case.encoded for case in (*TEN, *OTHERS) if case.data in (*_ENCODED, "wnut")]
+ENCODED += [Case(name, encoder=True) for name in _TONES]
 
 
 def records(description: str | None) -> dict[Case, list[Record]]:
     """Each case's runs, for the seeds that the command line asks for."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--seeds", type=int, default=3, metavar="N")
-    seeds = range(parser.parse_args().seeds)
-    return {case: [recorded(case, seed) for seed in seeds] for case in (*TEN, *OTHERS, *ENCODED)}
+    parser.add_argument("--tagging-seeds", type=int, default=1, metavar="N")
+    given = parser.parse_args()
+    return {
+        case: [recorded(case, x) for x in range(given.tagging_seeds if case.pay else given.seeds)]
+        for case in (*TEN, *OTHERS, *ENCODED)
+    }
 
 
 def recorded(case: Case, seed: int) -> Record:
@@ -89,6 +96,8 @@ def task_of(case: Case) -> tuple[Task, Utility]:
 
 
 def _data(case: Case, seed: int) -> GoldSet:
+    if case.data in _TONES:
+        return gold_set(case.data).sample(ENCODED_ITEMS, 0).hold_out(seed)
     if case.pay is None:
         return datasets.classification(case.data, seed)
     read = datasets.tagging if case.data in datasets.TREEBANKS else datasets.spans
@@ -119,6 +128,8 @@ class _RecordedRun:
     def run(self) -> Record:
         rounds = self._go_on(self.budget / 4)
         record = {"quarter": len(rounds), "audited": self._audited_branch()}
+        alone = learning_curve(self.learner, self.order, "utility", None, None)
+        record["unaudited"] = {"slope": alone.slope, "believed": alone.loss}
         rounds += [*self._go_on(self.budget), self._measure()]
         size = len(pool_probabilities(self.learner)[0])
         task = self.learner.task

@@ -1,4 +1,4 @@
-"""How often a forecast's 80% range holds the true need, with a test file and with only an audit.
+"""How often a forecast's 80% range holds the true need, with a test file, an audit or neither.
 
 The data sets are dealt into four groups, and each is evaluated with constants fitted on the others.
 """
@@ -7,16 +7,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from benchmarks.fit_planning import audited, evaluate, fit_trends, measured, splits
-from benchmarks.planning_runs import TEN, records
+from benchmarks.fit_planning import evaluate, fit_trends, snapshot_of, splits
+from benchmarks.planning_runs import records
 from benchmarks.savings_classification import table
 
 
 def row(title: str, verdicts: list[list[tuple[bool, float]]]) -> list[str]:
-    cells = [title]
+    cells = [title, str(len(verdicts))]
     for held, widths in np.transpose(verdicts, (1, 2, 0)):
-        share = f" ({held.mean():.0%})" * (len(held) > 20)
-        cells += [f"{held.sum():.0f} of {len(held)}{share}", f"{np.median(widths):.1f}"]
+        cells += [f"{held.mean():.0%}", f"{np.median(widths):.1f}"]
     return cells
 
 
@@ -27,22 +26,19 @@ def main() -> None:
         trends, sd = fit_trends(kept)
         for case in left_out:
             verdicts[case] = [
-                [
-                    evaluate(measured(run, run["quarter"]), trends["measured"]),
-                    evaluate(audited(run, sd), trends["believed"]),
-                ]
+                [evaluate(snapshot_of(run, basis, sd), trend) for basis, trend in trends.items()]
                 for run in runs[case]
             ]
     sets = {
-        "The ten tasks": TEN,
-        "Nine others": [case for case in runs if case not in TEN and not case.encoder],
+        "Built-in features": [case for case in runs if not case.encoder],
         "With an encoder": [case for case in runs if case.encoder],
+        "Texts and tables": [case for case in runs if not case.pay],
+        "Tags and spans": [case for case in runs if case.pay],
         "All": list(runs),
     }
-    rows = [row(case.title, verdicts[case]) for case in TEN]
-    rows += [row(name, [v for c in cases for v in verdicts[c]]) for name, cases in sets.items()]
-    header = ["Held, with a test file", "Median width", "Held, with an audit", "Median width"]
-    table("Forecasts", ["Task", *header], rows)
+    rows = [row(name, [v for c in cases for v in verdicts[c]]) for name, cases in sets.items()]
+    bases = ("Held, with a test file", "Held, with an audit", "Held, with neither")
+    table("Forecasts", ["Cases", "Runs", *(x for held in bases for x in (held, "Width"))], rows)
 
 
 if __name__ == "__main__":

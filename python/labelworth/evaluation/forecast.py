@@ -48,13 +48,18 @@ class Trend(NamedTuple):
     flattening: float
     noise: float
     """The standard deviation of the log of the loss about its trend."""
+    tail: float = (1 - COVERAGE) / 2
+    """The probability beyond each end of a range that in fact holds `COVERAGE` of the time."""
 
 
-TRENDS = {
-    "measured": Trend(0.479, 0.478, 0.651, 0.566, 0.034),
-    "believed": Trend(1.02, 0.799, 1.31, 0.703, 0.454),
+Basis = Literal["test file", "audit", "model"]
+
+TRENDS: dict[Basis, Trend] = {
+    "test file": Trend(0.405, 0.364, 0.793, 0.535, 0.0376, 0.08),
+    "audit": Trend(0.992, 0.79, 0.923, 0.552, 0.117, 0.05),
+    "model": Trend(1.32, 1.06, 1.04, 1.46, 0.173, 0.03),
 }
-"""For a curve that was measured on a test file, and for one that the model estimates for itself."""
+"""By what the present loss rests on. Without a test file, the slope so far is the model's own."""
 
 
 class Growth(NamedTuple):
@@ -103,7 +108,7 @@ def extrapolate(fall: float, sd: float, slope: float, most: float, trend: Trend)
     within = logs[logs <= math.log(most)]
     if not len(within):
         return Growth(most, most, 0.0)
-    low, high = np.exp(np.quantile(within, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]))
+    low, high = np.exp(np.quantile(within, [trend.tail, 1 - trend.tail]))
     return Growth(float(low), float(high), len(within) / len(logs))
 
 
@@ -115,8 +120,6 @@ MIN_REACHABLE = 0.1
 """A target less probable than this is out of reach."""
 _MAX_SCORED_ITEMS = 1000
 _TINY = 1e-9
-
-Basis = Literal["test file", "audit", "model"]
 
 
 @dataclass(frozen=True)
@@ -195,8 +198,7 @@ def forecast(
         sd = log_sd(curve.best - high, curve.best - low)
     fall = math.log(curve.loss / max(curve.best - target, _TINY * _TINY))
     pool = unit_probabilities(learner)
-    trend = TRENDS["believed" if test is None else "measured"]
-    growth = extrapolate(fall, sd, curve.slope, len(pool) / units.sum(), trend)
+    growth = extrapolate(fall, sd, curve.slope, len(pool) / units.sum(), TRENDS[curve.basis])
     if growth.reachable < MIN_REACHABLE and now < target:
         if curve.basis == "audit":
             found = replace(found, audit_needed=None, audit_cost=None)
