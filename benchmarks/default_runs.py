@@ -41,7 +41,7 @@ FITTED = (
 OVERLAPPING = ("overlap", "digits+noisy")
 """Tables with errors far from any boundary, on which the calibration is fitted too."""
 LEFT_OUT = ("reviews", "wine", "abalone", "mood")
-"""No constant of the calibration or of the advice was chosen with these in view."""
+"""No constant of the calibration or of the advice was fitted to these."""
 
 
 class Predictions(NamedTuple):
