@@ -50,8 +50,8 @@ def fine_tune(
     Args:
         learner: A learner of texts, images or words, such as `project.learner`.
         folder: A new folder, for `load_model` or `transformers.pipeline`.
-        model: A name on the Hugging Face hub, `NAME@REVISION` or a folder. By default, a
-            model that suits the items and their language.
+        model: A name on the Hugging Face hub, `NAME@REVISION` or a folder. By default, a model
+            that suits the items and their language.
         device: A PyTorch device, such as `"cpu"` or `"cuda:1"`. By default a GPU if there is one.
         test: Items and their labels, on which to compare the models in place of the held-out
             ones. Copies of the learner's labelled items are left out.
