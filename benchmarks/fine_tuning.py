@@ -11,6 +11,7 @@ size. Every run is kept as it finishes. Defaults were chosen on seeds from 100.
 from __future__ import annotations
 
 import argparse
+import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -141,6 +142,7 @@ class Case:
 
 def tagged_by_bert(sentences: Sequence[Sequence[str]]) -> list[list[str]]:
     """People, organisations and places, by a model that was trained on CoNLL-2003's news."""
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
     import transformers
 
     tagger = transformers.pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first")

@@ -6,6 +6,7 @@ python -m benchmarks.fine_tuning_peers setfit     # needs `pip install setfit`
 
 from __future__ import annotations
 
+import os
 import sys
 import tempfile
 import time
@@ -100,4 +101,5 @@ def setfit(case: Case) -> None:
 
 
 if __name__ == "__main__":
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
     {"trainer": trainer, "setfit": setfit}[sys.argv[1]](Case("reviews:400", 0))

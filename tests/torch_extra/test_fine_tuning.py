@@ -242,3 +242,23 @@ def test_many_classes_get_more_steps_unless_the_labels_are_very_few():
     steps = training.TrainingConfig().steps
     assert steps(400, 77) > 3 * steps(400, 3)
     assert steps(32, 77) == steps(32, 3)
+
+
+@pytest.mark.parametrize(("sure", "advised"), [(0.5, "tuned"), (0.99, "built-in")])
+def test_a_lead_on_hard_items_alone_does_not_win_the_advice(
+    text_model, tmp_path, monkeypatch, sure, advised
+):
+    """The network is right on all held-out items and unsure of the rest; the other, the reverse."""
+    texts, gold = tiny.reviews(300)
+    learner = taught(texts, dict(enumerate(gold[:200])))
+
+    def built_in(_, at):
+        return np.array([[0.5, 0.5] if at < 200 else [sure, 1 - sure]])
+
+    monkeypatch.setattr(lw.Learner, "probabilities", built_in)
+    monkeypatch.setattr(
+        "labelworth.fine_tuning.run._predict", lambda _, items: np.tile([0.7, 0.3], (len(items), 1))
+    )
+    report = lw.fine_tune(learner, tmp_path / "m", model=text_model)
+    assert report.difference.low > 0 and report.deploy == advised
+    assert ("harder for it than the pool" in str(report)) == (advised == "built-in")

@@ -6,6 +6,7 @@ import numpy as np
 
 from labelworth.arrays import FloatArray
 from labelworth.evaluation.intervals import Interval
+from labelworth.evaluation.scoring import believed_utility
 from labelworth.fine_tuning.examples import Examples
 from labelworth.saved.model import is_default_utility
 from labelworth.tasks.base import Task
@@ -20,14 +21,36 @@ def deciding_metric(task: Task, utility: Utility) -> str:
 
 
 def metric_terms(
-    task: Task, utility: Utility, examples: Examples, probabilities: FloatArray
+    task: Task, utility: Utility, examples: Examples, probabilities: FloatArray, metric: str
 ) -> FloatArray:
-    """The numerator and the denominator of the `deciding_metric`, of shape (items, 2)."""
+    """The numerator and the denominator of a metric, of shape (items, 2)."""
     offsets = examples.offsets
     decisions = [task.decide(probabilities, offsets, use) for _, use in utility.end_uses]
     classes = task.most_probable(probabilities, offsets)
     marks = task.marks(examples.labels, offsets, classes, decisions, utility)
-    return marks[deciding_metric(task, utility)]
+    return marks[metric]
+
+
+def lead_on_pool(
+    task: Task,
+    utility: Utility,
+    held_out: Examples,
+    on_held_out: tuple[FloatArray, FloatArray],
+    on_pool: tuple[FloatArray, FloatArray],
+) -> float:
+    """The first classifier's lead in utility per decision, corrected for the choice of items.
+
+    Queries are the items that one model found hard, so they understate it. Each model's utility on
+    them is moved by how much more it expects on the pool (difference of confidences; Guillory et
+    al., 2021). Overconfidence that is the same on both cancels.
+    """
+    first, second = (
+        score(metric_terms(task, utility, held_out, held, "utility"))
+        + believed_utility(pool, utility)
+        - believed_utility(held, utility)
+        for held, pool in zip(on_held_out, on_pool, strict=True)
+    )
+    return first - second
 
 
 def score(terms: FloatArray) -> float:

@@ -59,6 +59,8 @@ class Split:
     """Whether the held-out labels are exact. If not, they are aggregated noisy answers."""
     built_in: Learner
     """A copy of the learner that knows nothing of the held-out items."""
+    unlabelled: IntArray
+    """The positions of the pool's items that have neither a label nor an answer."""
 
 
 def split_labels(learner: Learner, tested: bool = False) -> Split:
@@ -98,7 +100,14 @@ def split_labels(learner: Learner, tested: bool = False) -> Split:
             f"with the audit's items and all copies set apart, {len(training)} labelled items are "
             f"left to train on and {len(held)} to test on; label more items"
         )
-    return Split(rest.take(task, training), everything.take(task, held), held, by_exact, built_in)
+    return Split(
+        training=rest.take(task, training),
+        held_out=everything.take(task, held),
+        held_out_indices=held,
+        exact=by_exact,
+        built_in=built_in,
+        unlabelled=np.setdiff1d(np.arange(len(everything)), labelled),
+    )
 
 
 def _hold_out(

@@ -42,8 +42,9 @@ class FineTuningReport:
         built_in: The built-in model's score.
         difference: The first minus the second: its `estimate`, and a paired 95% interval from
             `low` to `high`.
-        deploy: `"tuned"` if that is ahead by more than one standard error, or else `"built-in"`,
-            which is cheaper to run.
+        deploy: `"tuned"` if that is ahead by more than one standard error, and not only
+            because the held-out items are hard for the other. Or else `"built-in"`, which is
+            cheaper to run.
     """
 
     folder: Path
@@ -63,7 +64,9 @@ class FineTuningReport:
     def lines(self) -> list[str]:
         """The report in sentences."""
         spec = ".1%" if self.metric in ("accuracy", "f1") else ".3g"
-        if self.deploy == "built-in":
+        if self.deploy == "built-in" and self.difference.low > 0:
+            reason = "the difference is explained by these items being harder for it than the pool"
+        elif self.deploy == "built-in":
             reason = "it is cheaper to run, and the tuned one is not clearly ahead"
         elif self.difference.contains_zero:
             reason = "it is probably better, though the difference is not significant"

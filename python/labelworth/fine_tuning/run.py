@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from labelworth.arrays import FloatArray
+from labelworth.arrays import FloatArray, IntArray
 from labelworth.errors import InputError, StorageError
 from labelworth.evaluation.drift import PoolProfile
 from labelworth.evaluation.scoring import Scorer, unit_probabilities
@@ -29,6 +29,8 @@ from labelworth.saved.archive import pack
 from labelworth.saved.model import save_tuned
 from labelworth.tasks.base import Task
 from labelworth.types import Items, Label
+
+_POOL_SAMPLE = 200
 
 
 def fine_tune(
@@ -92,14 +94,17 @@ def fine_tune(
     progress("Calibrating, and comparing with the built-in model.")
     tuned = _calibrate(network, split.held_out)
     if tested is None:
-        examples, built_in = split.held_out, _built_in_predictions(split)
+        examples, built_in = split.held_out, _pool_predictions(split, split.held_out_indices)
     else:
         examples, tuned = tested, _predict(network, tested.items)
         built_in = unit_probabilities(learner, tested.items)
-    terms = [comparison.metric_terms(task, learner.utility, examples, x) for x in (tuned, built_in)]
-    metric = comparison.deciding_metric(task, learner.utility)
+    metric, both = comparison.deciding_metric(task, learner.utility), (tuned, built_in)
+    terms = [comparison.metric_terms(task, learner.utility, examples, x, metric) for x in both]
     limits = task.metric_range(metric, learner.utility)
     difference, error = comparison.paired_difference(terms[0], terms[1], limits, learner.seed)
+    ahead = difference.estimate > error
+    if ahead and tested is None and task.classes:
+        ahead = _leads_on_pool(network, split, both)
     report = FineTuningReport(
         folder=target,
         base_model=base.title,
@@ -110,7 +115,7 @@ def fine_tune(
         tuned=comparison.score(terms[0]),
         built_in=comparison.score(terms[1]),
         difference=difference,
-        deploy="tuned" if difference.estimate > error else "built-in",
+        deploy="tuned" if ahead else "built-in",
     )
     _write(network, learner, report, base.on_hub, work, about or {})
     return report
@@ -170,8 +175,22 @@ def _calibrate(network: TunedNetwork, held_out: Examples) -> FloatArray:
     return np.where(odd_units[:, None], from_even, from_odd)
 
 
-def _built_in_predictions(split: Split) -> FloatArray:
-    return np.vstack([split.built_in.probabilities(at) for at in split.held_out_indices.tolist()])
+def _pool_predictions(split: Split, indices: IntArray) -> FloatArray:
+    return np.vstack([split.built_in.probabilities(at) for at in indices.tolist()])
+
+
+def _leads_on_pool(
+    network: TunedNetwork, split: Split, on_held_out: tuple[FloatArray, FloatArray]
+) -> bool:
+    """Whether the network's lead on the held-out items is likely to hold on the unlabelled ones."""
+    learner, pool = split.built_in, split.built_in.pool_items
+    sample = np.random.default_rng(learner.seed).permutation(split.unlabelled)[:_POOL_SAMPLE]
+    sample = sample[[network.inputs.can_read(pool[at]) for at in sample.tolist()]]
+    if len(sample) < min(len(split.held_out), _POOL_SAMPLE // 2):  # Little was left to choose from.
+        return True
+    task = learner.task
+    on_pool = _predict(network, task.take(pool, sample)), _pool_predictions(split, sample)
+    return comparison.lead_on_pool(task, learner.utility, split.held_out, on_held_out, on_pool) > 0
 
 
 def _write(
