@@ -273,6 +273,10 @@ class Model(ABC):
         """The candidates, best first, if the model `compares` some."""
         return []
 
+    def softmax(self, units: IntArray) -> FloatArray | None:
+        """These units' probabilities before top-label calibration, if the model has that."""
+        return None
+
     def votes(self, units: IntArray, members: int, rng: np.random.Generator) -> IntArray:
         """Shape (members, units): the class that each of some posterior samples would choose."""
         logits = np.log(np.maximum(self.sample_probabilities()[units], 1e-300))

@@ -63,7 +63,10 @@ def _entropy(context: QueryContext) -> FloatArray:
 
 
 def _utility_margin(context: QueryContext) -> FloatArray:
-    return context.candidates.total(closeness(_probabilities(context), context.utility))
+    # The calibrated tail would put settled items near the threshold of a costly class.
+    softmax = context.model.softmax(context.candidates.units)
+    probabilities = _probabilities(context) if softmax is None else softmax
+    return context.candidates.total(closeness(probabilities, context.utility))
 
 
 def _lowest_expected_utility(context: QueryContext) -> FloatArray:

@@ -149,9 +149,12 @@ class GPClassifier(GaussianProcess):
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> Coupling:
         coupling = LatentCoupling(self.posterior, candidates, targets, self.calibration.slope)
-        if self.top_label is not None:
-            coupling.softmax = self.calibration.probabilities(self.posterior.means[targets])
+        coupling.softmax = self.softmax(targets)
         return coupling
+
+    def softmax(self, units: IntArray) -> FloatArray | None:
+        means = self.posterior.means[units]
+        return None if self.top_label is None else self.calibration.probabilities(means)
 
     def variances(self, units: IntArray) -> FloatArray:
         latent = self.posterior.variances[units]
