@@ -21,7 +21,9 @@ def project(tmp_path, monkeypatch):
 def outputs(project, run, tmp_path, monkeypatch):
     """What the three commands give, and how many of them trained a model."""
     built, build = [], learners.build_learner
-    monkeypatch.setattr(learners, "build_learner", lambda *x: built.append(x) or build(*x))
+    monkeypatch.setattr(
+        learners, "build_learner", lambda *x, **y: built.append(x) or build(*x, **y)
+    )
 
     def found():
         built.clear()

@@ -313,8 +313,8 @@ def _cannot_suggest(learner: Learner, index: int) -> bool:
         return False
     if (scale := learner.task.scale) is not None:
         return None in (scale.low, scale.high)
-    probabilities = learner.probabilities(index)
-    return learner.task.label_type.kind == "class" and probabilities.min() == probabilities.max()
+    found = learner.probabilities(index)
+    return not learner.task.label_type.edited_in_parts and found.min() == found.max()
 
 
 def as_offers(learner: Learner, queries: list[Query], purpose: Purpose) -> list[Offer]:

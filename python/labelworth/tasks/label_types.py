@@ -27,6 +27,8 @@ class LabelType:
     kind: ClassVar[str] = "class"
     """Editors, and the ways of writing a label in a file, are listed under this."""
     parts_are: ClassVar[str] = "items"
+    edited_in_parts: ClassVar[bool] = False
+    """Whether annotators correct a suggestion part by part, and so always need one."""
     wanted: ClassVar[str] = "one class"
     example: ClassVar[str] = "ham,spam"
     fewest: ClassVar[int] = 2
@@ -187,6 +189,7 @@ class WordTags(LabelType):
     """A list with a tag for each word."""
 
     kind = "tags"
+    edited_in_parts = True
     parts_are = "words"
     wanted = "a list with a tag for each word"
 

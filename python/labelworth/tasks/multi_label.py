@@ -21,6 +21,7 @@ class NameSet(LabelType):
     """A list of the names that apply. The empty list is an answer: none of these."""
 
     kind = "several"
+    edited_in_parts = True
     wanted = "a list of names"
     example = "billing,refund,urgent"
     fewest = 1
