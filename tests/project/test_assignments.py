@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+import labelworth as lw
 from labelworth.errors import ConflictError, ModelError
+from labelworth.project.assignments import as_offers
 from labelworth.workbench.assignments import AssignmentService
 from labelworth.workbench.local import LocalWorkbench
 from labelworth.workbench.model_worker import LOG_FILE, InlineWorker, ProcessWorker
@@ -169,3 +171,10 @@ def test_no_class_is_suggested_before_there_is_anything_to_go_on(make, bench, ta
     assert take(workbench).suggestion is None
     label(workbench, 2)
     assert take(bench(workbench.project, "bob")).suggestion is not None
+
+
+def test_a_number_with_no_range_is_suggested_once_there_are_labels():
+    learner = lw.Learner([[at] for at in range(9)], "table", None, answer="number")
+    assert as_offers(learner, learner.query(), "ranked")[0].suggestion is None
+    learner.teach_all({0: 1.0, 8: 5.0})
+    assert as_offers(learner, learner.query(), "ranked")[0].suggestion is not None

@@ -305,12 +305,10 @@ def _apply_pay_to_source(learner: Learner, source: str) -> str | None:
 
 
 def _cannot_suggest(learner: Learner, index: int) -> bool:
-    """Whether a suggestion would be made up, since there is no answer yet.
+    """Whether a suggestion would be made up by a learner with no label or answer.
 
     That is so for a number with no range, and for a class unless the labels' names favour one.
     """
-    if learner.answer_count:
-        return False
     if (scale := learner.task.scale) is not None:
         return None in (scale.low, scale.high)
     found = learner.probabilities(index)
@@ -322,6 +320,7 @@ def as_offers(learner: Learner, queries: list[Query], purpose: Purpose) -> list[
     if learner.survey is not None:
         return [Offer(query.index, purpose) for query in queries]
     found: dict[int, Offer] = {}
+    untaught = not (learner.answer_count or learner.labelled)
     for query in queries:
         if (first := found.get(query.index)) is not None:
             first.positions = sorted({*(first.positions or ()), *(query.words or ())})
@@ -332,7 +331,7 @@ def as_offers(learner: Learner, queries: list[Query], purpose: Purpose) -> list[
             continue
         alternatives = learner.task.alternatives(learner.probabilities(query.index), ALTERNATIVES)
         positions = None if query.words is None else list(query.words)
-        unfounded = _cannot_suggest(learner, query.index)
+        unfounded = untaught and _cannot_suggest(learner, query.index)
         found[query.index] = Offer(
             query.index,
             purpose,
