@@ -59,8 +59,6 @@ class Coupling(ABC):
 
     mass: FloatArray | None = None
     """Each target's total count if a label adds to counts, and `None` if it shifts logits."""
-    softmax: FloatArray | None = None
-    """The targets' softmax, whose logits are shifted, if the model calibrates that further."""
 
     @abstractmethod
     def rows(self, candidates: IntArray) -> Float32Array | FloatArray:

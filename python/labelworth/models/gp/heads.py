@@ -148,9 +148,7 @@ class GPClassifier(GaussianProcess):
         return replace(self._teacher("softmax", logits), top_label=self.top_label)
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> Coupling:
-        coupling = LatentCoupling(self.posterior, candidates, targets, self.calibration.slope)
-        coupling.softmax = self.softmax(targets)
-        return coupling
+        return LatentCoupling(self.posterior, candidates, targets, self.calibration.slope)
 
     def softmax(self, units: IntArray) -> FloatArray | None:
         means = self.posterior.means[units]

@@ -114,7 +114,7 @@ class EvsiEstimator:
         shift, a settled target would seem easy to change. So the targets have their softmax, unless
         the utility draws a line among the shortened margins, as a cheap hand-over does.
         """
-        context, softmax = self.context, self.coupling.softmax
+        context, softmax = self.context, self.context.model.softmax(self.targets)
         calibrated, decide = context.probabilities[self.targets], context.utility.decide
         if softmax is None or context.values_own_labels:
             return calibrated
