@@ -48,8 +48,8 @@ class Annotator(RemoteWorkbench):
         self.given: dict[str, str] = {}
         self.milliseconds = self.waits = self.unranked = 0
 
-    def _act(self, action: Action) -> Assignment | None:
-        result = super()._act(action)
+    def _apply(self, action: Action) -> Assignment | None:
+        result = super()._apply(action)
         self.milliseconds += action.milliseconds
         return result
 
