@@ -26,6 +26,7 @@ from labelworth.models.gp import heads
 from labelworth.simulation.dataset import GoldSet
 
 SIZES = (50, 100, 300)
+EARLY_SIZES = (5, 15, 25)
 POOL, LABELS = 1200, 400
 ITEMS, ENCODED_ITEMS = 3000, 2000
 """The most in the pool and the test set together. The test set has at least two fifths of them."""
@@ -170,10 +171,10 @@ def _run(case: str, seed: int) -> Run:
         # Labels may change a table's features, so the test points are made again.
         means, count = model.posterior.means_at(model.kernel.points(test)), len(model.labels)
         softmax = model.calibration.probabilities(means)
-        if any(count >= size > run.rounds[-1].labels for size in SIZES if run.rounds):
-            plain = _plain_softmax(model).probabilities(means)
-            size = max(size for size in SIZES if size <= count)
-            run.predictions[size] = Predictions(softmax, fit.call_args.args, plain)
+        for size in (*EARLY_SIZES, *SIZES):
+            if count >= size and size not in run.predictions:
+                plain = _plain_softmax(model).probabilities(means)
+                run.predictions[size] = Predictions(softmax, fit.call_args.args, plain)
         decided = learner.utility.decide(model.top_label.apply(softmax.copy()))
         losses = gains.max(axis=1)[run.truth] - gains[run.truth, decided]
         loss, halves = float(losses.mean()), (losses[::2].mean(), losses[1::2].mean())

@@ -3,21 +3,36 @@
     python -m benchmarks.fit_top_label [--seeds 2] [--tasks A B]
 
 The objective is the log loss relative to a plain softmax's, with penalties for any task and size
-at which that is worse, or at which too many confident predictions are wrong.
+at which that is worse, or at which too many confident predictions are wrong. To that is added
+the loss of decisions between two classes at unequal costs, with the first few labels.
 """
 
 from __future__ import annotations
 
+from itertools import product
 from unittest import mock
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.default_runs import FITTED, OVERLAPPING, SIZES, Run, options, runs
+from benchmarks.default_runs import EARLY_SIZES, FITTED, OVERLAPPING, SIZES, Run, options, runs
 from benchmarks.right_by_default.probabilities import HAND_OVER, counts
 from labelworth.arrays import FloatArray
 from labelworth.models.top_label import TOP_LABEL
+
+UNEQUAL_COSTS = np.array([[[0, 1], [8, 0]], [[0, 8], [1, 0]]])
+EARLY_WEIGHT = 0.25
+
+
+def early_cost(own: list[Run]) -> float:
+    """The decisions' loss on a task of two classes, relative to a plain softmax's."""
+    losses = np.zeros((len(UNEQUAL_COSTS), 2))
+    for run, size in product(own, EARLY_SIZES):
+        found = run.predictions[size].calibrated(), run.predictions[size].plain
+        for row, costs in zip(losses, UNEQUAL_COSTS, strict=True):
+            row += [costs[run.truth, (each @ costs).argmin(axis=1)].mean() for each in found]
+    return float(np.mean(losses[:, 0] / losses[:, 1]))
 
 
 def cost(own: list[Run], size: int) -> float:
@@ -31,7 +46,7 @@ def cost(own: list[Run], size: int) -> float:
         sure = expit(-5 * np.log((1 - found.max(axis=1)) / HAND_OVER + 1e-12))
         excess += np.mean(sure * ((found.argmax(axis=1) != run.truth) / HAND_OVER - 0.9))
     ratio = log_loss / plain
-    return ratio + 2 * max(ratio - 1.005, 0) + 0.8 * np.sqrt(max(excess / len(own), 0) + 0.01)
+    return ratio + 2 * max(ratio - 1.005, 0) + 3 * np.sqrt(max(excess / len(own), 0) + 0.01)
 
 
 def main() -> None:
@@ -43,11 +58,12 @@ def main() -> None:
     def objective(logs: FloatArray) -> float:
         with mock.patch.dict(vars(TOP_LABEL), zip(present, np.exp(logs), strict=True)):
             cells = [(own, n) for own in recorded for n in SIZES if n in own[0].predictions]
-            return float(np.mean([cost(*cell) for cell in cells]))
+            early = [early_cost(own) for own in recorded if len(own[0].data.labels) == 2]
+            return float(np.mean([cost(*cell) for cell in cells]) + EARLY_WEIGHT * np.mean(early))
 
     start = np.log(list(present.values()))
     simplex = np.vstack([start, start + 0.4 * np.eye(len(start))])
-    settings = {"initial_simplex": simplex, "xatol": 0.05, "maxfev": 60}
+    settings = {"initial_simplex": simplex, "xatol": 0.05, "maxfev": 120}
     found = minimize(objective, start, method="Nelder-Mead", options=settings)
     for name, value in zip(present, np.exp(found.x), strict=True):
         print(f"{name} = {value:.2g}")

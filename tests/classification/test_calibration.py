@@ -72,6 +72,8 @@ def test_handing_over_when_unsure_loses_no_more_than_handing_over_everything(fli
 def test_a_saved_model_gives_the_calibrated_probabilities(tmp_path):
     texts, truth = texts_with_flips(0.15)
     learner = trained(texts, truth)
+    learner.update()
+    learner.model.top_label = replace(learner.model.top_label, knees=np.full(2, 0.2))
     learner.save_model(tmp_path / "model.lw")
     saved, own = lw.load_model(tmp_path / "model.lw"), learner.predict_proba(texts[300:])
     gap = np.abs(saved.predict_proba(texts[300:]) - own).mean()
@@ -104,6 +106,12 @@ def test_only_confident_labels_that_prove_right_lighten_the_tail():
 
     assert shown(0.99, 100, 10) < 0.95 < shown(0.99, 100, 1)
     assert shown(0.6, 100, 1) < 0.95
+
+
+def test_a_few_labels_do_not_keep_a_sure_model_from_a_costly_decision():
+    left_out, classes = np.full((5, 2), 0.5), np.array([0, 0, 0, 0, 1])
+    fitted = fit_top_label(np.array([[0.7, 0.3], [0.3, 0.7]]), left_out, classes, True)
+    assert fitted.apply(np.array([[0.03, 0.97]]))[0, 1] > 5 / 6
 
 
 def test_labels_that_stand_apart_steepen_the_softmax_only_for_a_class_that_is_rare():

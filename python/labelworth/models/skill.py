@@ -42,12 +42,16 @@ class ModelSkill(NamedTuple):
     """What one of them holds on average, where an exact label holds one."""
 
     @property
-    def learnability(self) -> float:
-        """The probability that labels teach the model more than the baseline knows."""
+    def log_odds(self) -> float:
+        """The log odds that labels teach the model more than the baseline knows."""
         c = LEARNABILITY
         required = min(c.least_gain * self.information * self.baseline, c.most_required)
-        log_odds = c.prior_log_odds + self.baseline - self.log_loss - required
-        return (1 + math.tanh(log_odds / 2)) / 2
+        return c.prior_log_odds + self.baseline - self.log_loss - required
+
+    @property
+    def learnability(self) -> float:
+        """The same as a probability."""
+        return (1 + math.tanh(self.log_odds / 2)) / 2
 
 
 def log_loss(probabilities: FloatArray) -> float:

@@ -31,20 +31,27 @@ from labelworth.serialization import Context, Serializable, State
 
 @dataclass
 class TopLabelConstants:
-    """Chosen across data sets. `python -m benchmarks.fit_top_label` fits them again."""
+    """Chosen across data sets. `python -m benchmarks.fit_top_label` fits them again, and its
+    objective is flat around these values."""
 
     knee_offset: float = 0.5
     """How far the knee lies below the log odds of the accuracy that the softmax expects."""
     rare_class_offset: float = 1.5
     """It lies lower by this times the mean, over the classes, of 1 / (1 + their labels). The
     items of a class that has hardly been seen are confidently given to another."""
-    directional_majority: float = 1.6
+    least_lift: float = 1.0
+    """The knee is at least this far above the log odds of a guess. With a few labels the softmax
+    expects many errors, and a lower knee would keep it from ever taking a costly decision."""
+    directional_majority: float = 1.9
     """A class's knee is at least the log odds of its share of the pool, since to be so sure needs
     no evidence about the item. Where vectors are compared by angle, it is this many times that.
     Queries make such a model underrate a majority class, while a table's overrates it."""
     width: float = 0.08
     """Divided by the geometric mean of two error rates: the one that the softmax expects in the
     pool, and that of its confident leave-one-out predictions."""
+    early_labels: float = 60
+    """The first queries are the items least like any labelled one, which makes every task look
+    unlearnable. So the log odds of learning are raised by this over the labels, less one."""
 
 
 TOP_LABEL = TopLabelConstants()
@@ -117,11 +124,13 @@ def fit_top_label(
         pool = np.full((1, len(counts)), 1 / len(counts))
     expected = 1 - pool.max(axis=1).mean() + 1e-9
     knee = -logit(expected) - c.knee_offset - c.rare_class_offset * np.mean(1 / (1 + counts))
+    knee = max(knee, c.least_lift - np.log(max(len(counts) - 1, 1)))
     majority = logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9))
     knees = np.maximum(knee, majority * (c.directional_majority if directional else 1))
     learnability = 1.0
     if len(classes) and not noisy:
-        learnability = class_skill(left_out, classes, CALIBRATION.bias_sd).learnability
+        log_odds = class_skill(left_out, classes, CALIBRATION.bias_sd).log_odds
+        learnability = float(expit(log_odds + c.early_labels / len(classes) - 1))
     return TopLabelCalibration(
         knees,
         width=float(c.width / np.sqrt(observed * expected)),
