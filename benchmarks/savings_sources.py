@@ -135,7 +135,7 @@ def trusting(data: Answered, goal: str, budget: int, seed: int, by_confidence: b
 
     A plain learner is taught them. It labels the test set, or what the money did not reach.
     """
-    numbered = GoldSet("text", [], data.texts, range(len(data.gold)), [], [])
+    numbered = GoldSet("text", sorted(set(data.gold)), data.texts, range(len(data.gold)), [], [])
     split = (numbered if goal == "labels" else numbered.hold_out(seed)).sample(POOL, seed)
     bought = split.gold[: round(budget / float(MODEL.pay.rate))]
     answers = [(at, *data.answers[index][1:]) for at, index in enumerate(bought)]
@@ -143,7 +143,7 @@ def trusting(data: Answered, goal: str, budget: int, seed: int, by_confidence: b
     labels = routed(part, round(budget - len(bought) * float(MODEL.pay.rate)), seed, by_confidence)
     if goal == "labels" and len(labels) == POOL:
         return wrong(labels, part.gold)
-    learner = lw.Learner(split.items, "text", sorted(set(data.gold)), goal=goal)
+    learner = lw.Learner(split.items, "text", split.labels, goal=goal)
     for index, label in enumerate(labels):
         learner.teach(index, label)
     if goal == "labels":
