@@ -58,6 +58,27 @@ def opening(folder: Path) -> float:
     return seconds
 
 
+def accept(terminal: Terminal, count: int, pause: float) -> tuple[float, str]:
+    """Save the sentence as the `count`th, with a pause before each Enter.
+
+    One that is longer than the screen takes an Enter for each page, and the last of them is timed.
+
+    Returns:
+        The seconds from that Enter to the next sentence, and what was drawn before it.
+    """
+    saved, drawn = rf"Labelled +{count}\b", ""
+    while True:
+        until = time.perf_counter() + pause
+        while (left := until - time.perf_counter()) > 0:
+            terminal.read(left)
+        drawn += terminal.wait_for()
+        began = time.perf_counter()
+        terminal.send("\r")
+        if re.search(saved, terminal.wait_for(f"{saved}|Not saved yet")):
+            terminal.wait_for(SENTENCE)
+            return time.perf_counter() - began, drawn
+
+
 def presses(folder: Path) -> dict[str, list[float]]:
     """Seconds from each Enter to the next sentence, by what the title bar said at the time."""
     waits: dict[str, list[float]] = {"while re-ranking": [], "at rest": [], "while encoding": []}
@@ -66,16 +87,10 @@ def presses(folder: Path) -> dict[str, list[float]]:
     with Terminal("annotate", folder) as terminal:
         terminal.wait_for(SENTENCE)
         for count, pause in enumerate(pauses, 1):
-            until = time.perf_counter() + pause
-            while (left := until - time.perf_counter()) > 0:
-                terminal.read(left)
-            titles = re.findall(r"labelworth.*?[●○]", terminal.wait_for(), re.DOTALL)
-            if titles:
+            seconds, drawn = accept(terminal, count, pause)
+            if titles := re.findall(r"labelworth.*?[●○]", drawn, re.DOTALL):
                 when = next((name for word, name in DOING.items() if word in titles[-1]), "at rest")
-            began = time.perf_counter()
-            terminal.send("\r")
-            terminal.wait_for(SENTENCE, rf"Labelled +{count}\b")
-            waits[when].append(time.perf_counter() - began)
+            waits[when].append(seconds)
     return waits
 
 

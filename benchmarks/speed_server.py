@@ -14,23 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.serving import Relay, Served
-from benchmarks.speed_annotator import SENTENCE, make_project
+from benchmarks.speed_annotator import SENTENCE, accept, make_project
 from benchmarks.terminal import Terminal
 from labelworth.project import Project
 
 ROUND_TRIP = 0.15
 SPELLS, PRESSES = 5, 30
-
-
-def spell(terminal: Terminal, pauses: np.ndarray, waits: list[float]) -> None:
-    for pause in pauses:
-        until = time.perf_counter() + pause
-        while (left := until - time.perf_counter()) > 0:
-            terminal.read(left)
-        began = time.perf_counter()
-        terminal.send("\r")
-        terminal.wait_for(SENTENCE, rf"Labelled +{len(waits) + 1}\b")
-        waits.append(time.perf_counter() - began)
 
 
 def main() -> None:
@@ -53,7 +42,8 @@ def main() -> None:
             for pauses in np.random.default_rng(0).uniform(0.05, 0.5, (SPELLS, PRESSES)):
                 for terminal, found in zip((local, remote), waits.values(), strict=True):
                     time.sleep(1)  # The other one's last ranking ends meanwhile.
-                    spell(terminal, pauses, found)
+                    for pause in pauses:
+                        found.append(accept(terminal, len(found) + 1, pause)[0])
             remote.send("\x11")
             remote.wait_for("Earned.*in all")
         with Project(there) as project:
