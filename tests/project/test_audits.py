@@ -230,6 +230,32 @@ def test_advice_knows_the_budget(make, bench, run):
     assert (status["stop"], status["advice"]) == (True, "Stop: the budget is spent.")
 
 
+MONEY = {"pay": "item:1", "uses": 10**6, "utility": {"otherwise": 5}}
+
+
+def test_a_large_pool_gets_no_advice_without_the_models_record(make, bench, run, monkeypatch):
+    monkeypatch.setattr("labelworth.project.reports.status._QUICK_POOL", 50)
+    label(bench(project := make(count=60, labelled=20, **MONEY)), 3)
+    status = run("status", project.path, "--json")
+    assert status["stop"] is None
+    assert "`status --quality`" in status["advice"]
+    assert "worth about" in run("status", project.path, "--json", "--quality")["advice"]
+
+
+@pytest.mark.parametrize(("distinct", "known"), [(12, False), (20, True)])
+def test_values_wait_for_twenty_labels_and_copies_are_none(run, tmp_path, distinct, known):
+    found = list(records("text", 40, labelled=distinct))
+    rows = [(x.text, x.label) for x in found] + [(x.text.upper(), None) for x in found[:12]]
+    with (tmp_path / "a.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("text", "label"), *rows])
+    terms = ("--task=text", "--pay=item:1", "--mistake=5", "--uses=1000000")
+    run("init", tmp_path / "p", tmp_path / "a.csv", *terms)
+    status = run("status", tmp_path / "p", "--json")
+    assert status["labelled"] == distinct + 12
+    assert ("not known before 20 labels" not in status["advice"]) == known
+    assert ("value" in run("next", tmp_path / "p").splitlines()[0]) == known
+
+
 def test_a_flat_cost_needs_no_table(run, tmp_path):
     (tmp_path / "a.csv").write_text("text,label\nwin cash,spam\nlunch,ham\nhello,\n")
     given = (tmp_path / "a.csv", "--task=text", "--mistake=0.50", "--uses=9")

@@ -167,16 +167,21 @@ def test_settings_saved_by_a_windows_editor_are_read(make):
 
 
 def test_next_and_status_show_money_only_where_there_is_some(make, run):
-    plain = make(name="plain")
+    plain = make(name="plain", labelled=20)
     assert "not money" in run("next", plain.path)
     assert run("status", plain.path, "--json")["stop"] is None
-    priced = make(labelled=4, pay="item:0.25", budget=10, uses=1000, utility={"costs": COSTS})
+    priced = make(labelled=20, pay="item:0.25", budget=10, uses=1000, utility={"costs": COSTS})
     assert "not money" not in run("next", priced.path)
     listed = run("next", priced.path, "-n", 3, "--json")
     assert [(row["index"], row["value"]) for row in listed] == values(priced.learner)
     assert listed[0]["cost"] == 0.25
     figures = run("status", priced.path, "--json")
-    assert [figures[key] for key in ("items", "labelled", "spent", "budget_left")] == [30, 4, 0, 10]
+    assert [figures[key] for key in ("items", "labelled", "spent", "budget_left")] == [
+        30,
+        20,
+        0,
+        10,
+    ]
 
 
 @pytest.mark.parametrize(("rate", "stop"), [("1000", True), ("0", False)])

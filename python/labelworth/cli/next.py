@@ -17,6 +17,7 @@ from labelworth.formats.options import counted
 from labelworth.project import Project
 from labelworth.project.assignments import Quote
 from labelworth.project.io.batches import BatchAssigner
+from labelworth.project.reports.stopping import values_are_known
 from labelworth.text.figures import figure, money
 
 
@@ -102,8 +103,6 @@ def _as_json(project: Project, quote: Quote) -> dict[str, Any]:
 
 
 def _show(project: Project, quotes: list[Quote]) -> None:
-    from labelworth.evaluation.stopping import FEWEST_LABELS
-
     in_money, currency = project.settings.value_is_money, project.settings.currency
     rows = []
     for quote in quotes:
@@ -117,11 +116,10 @@ def _show(project: Project, quotes: list[Quote]) -> None:
         if offer.worth is not None:
             value = money(offer.worth, currency) if in_money else figure(offer.worth)
         rows.append([record.id, value, money(quote.price, currency), shortened(text, 60)])
-    if all(quote.offer.worth is None for quote in quotes):  # A search or a baseline only orders.
+    # A search or a baseline only orders, and so does a model that has no record yet.
+    if all(quote.offer.worth is None for quote in quotes) or not values_are_known(project.log):
         print_table(["id", "cost", "text"], [[name, cost, text] for name, _, cost, text in rows])
         return
     print_table(["id", "value" if in_money else "score", "cost", "text"], rows)
     if not in_money:
         say("Scores are not money: that needs a utility and `uses` in project.toml.")
-    elif project.log.tallies()["labelled"] < FEWEST_LABELS:
-        say(f"These values are guesses: their size is not known before {FEWEST_LABELS} labels.")

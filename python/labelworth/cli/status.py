@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--quality",
         action=argparse.BooleanOptionalAction,
-        help="train the model to measure its quality (default: where that is quick)",
+        help="train the model, for its quality and the advice (default: where that is quick)",
     )
 
 

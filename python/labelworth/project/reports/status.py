@@ -107,7 +107,7 @@ class StatusReport(Service):
             (stopping.stop is not False or settings.goal_type.delivers_model)
             and settings.allows_advice
             and may_train
-            and tallies["labelled"]
+            and (tallies["labelled"] or self.log.noisy_sources())
         ):
             # The log has no values for imported labels, and knows neither the items added since
             # nor whether the model has gained what was promised.

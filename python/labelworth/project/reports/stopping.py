@@ -6,7 +6,7 @@ prices is in `labelworth.evaluation`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
 from typing import TYPE_CHECKING
@@ -25,15 +25,17 @@ def values_are_known(log: Log) -> bool:
     """Whether the model has a record against which the size of a label's value is checked."""
     from labelworth.evaluation.stopping import FEWEST_LABELS
 
-    return log.tallies()["labelled"] >= FEWEST_LABELS or bool(log.noisy_sources())
+    tallies = log.tallies()
+    return tallies["labelled"] - tallies["copied"] >= FEWEST_LABELS or bool(log.noisy_sources())
 
 
 def stopping_advice(
-    config: ProjectConfig, learner: Callable[[], Learner], upcoming: Iterable[Query] = ()
+    config: ProjectConfig, learner: Callable[[], Learner], upcoming: Sequence[Query] | None = None
 ) -> StoppingAdvice:
     """Whether to stop, from the values in the log and those of the next queries.
 
-    With `upcoming` queries the learner is trained already, and its own record counts too.
+    Without `upcoming` no model is trained. A label's value to a model is then not known, since it
+    is checked against the model's own record.
     """
     from labelworth.evaluation.recall import RecallTest, open_decisions
     from labelworth.evaluation.stopping import ModelRecord, PricedLabel, StoppingContext, advise
@@ -74,6 +76,11 @@ def stopping_advice(
         return StoppingAdvice(
             advice=f"To get advice on when to stop, set {missing} in project.toml."
         )
+    for_model = settings.goal_type.delivers_model
+    if for_model and upcoming is None and values_are_known(config.store.log):
+        return StoppingAdvice(
+            advice="There is no advice until `status --quality` trains the model."
+        )
     history, basis = [], config.basis
     for event in config.store.log.active_labels():
         if event.item is not None and event.items + event.words > 0:
@@ -84,13 +91,12 @@ def stopping_advice(
             history.append(PricedLabel(event.item, value, float(cost)))
     held = config.store.states.label_counts(copies=False)
     answers = chain.from_iterable(repeat(label, count) for label, count in held)
-    queries, for_model = list(upcoming), settings.goal_type.delivers_model
     utility, record = config.task.align(config.utility), ModelRecord()
-    if queries and for_model:
+    if for_model and upcoming is not None:
         record = ModelRecord.of(config.task, learner().model, utility)
     uses = settings.uses or len(config.store.items)
     context = StoppingContext(utility, uses, left, settings.currency, for_model, record)
-    found = advise(config.task, context, history, queries, answers)
+    found = advise(config.task, context, history, upcoming or (), answers)
     if found is None:
         return StoppingAdvice(advice="There is no advice until EVSI has chosen some labels.")
     return StoppingAdvice(
