@@ -103,6 +103,16 @@ def test_a_row_of_units_is_no_item(save, units):
     assert len(load("a.csv", "table", ReadOptions(first_row=2)).items) == 3
 
 
+def test_a_row_of_units_is_no_reference(save):
+    rows = "Soil,It erodes.,2020\nTides,They turn.,2021\n"
+    save("a.csv", f"title,abstract,year\n,,AD\n{rows}")
+    with pytest.raises(InputError, match=r"line 2.*units.*--first-row 3"):
+        load("a.csv", "text")
+    assert len(load("a.csv", "text", ReadOptions(first_row=3)).items) == 2
+    save("b.csv", f"title,abstract,year\nBirds,They sing.,in press\n{rows}")
+    assert len(load("b.csv", "text").items) == 3
+
+
 def test_a_first_row_with_missing_values_is_an_item(save):
     assert load(save("a.csv", "x,y,label\nNA,?,a\n1,2,b\n"), "table").truth == ["a", "b"]
 

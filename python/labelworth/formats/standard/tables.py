@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from labelworth.errors import InputError
 from labelworth.formats.base import ROW_ITEMS, Format
+from labelworth.formats.bibliography import reference_columns
 from labelworth.formats.decoding import InputFile
 from labelworth.formats.exported import Destination, Exported, Predicted
 from labelworth.formats.files import atomic_bytes, cell_text
@@ -23,7 +25,7 @@ from labelworth.formats.tabular.delimited import count_names
 from labelworth.formats.tabular.extra_columns import TableLayout, given_columns, unused_name
 from labelworth.formats.tabular.grid import is_workbook, open_grid
 from labelworth.formats.tabular.layout import NamedRows
-from labelworth.formats.tabular.rows import read_grid
+from labelworth.formats.tabular.rows import read_grid, refuse_units
 
 if TYPE_CHECKING:
     from labelworth.tasks.base import TaskType
@@ -34,6 +36,9 @@ def read_table(file: InputFile, task: TaskType, options: ReadOptions, report: Fi
     # Spaces can separate cells only where no cell holds the text.
     grid = open_grid(file, options, report, spaces=not task.item_type.text_columns)
     table = NamedRows(file.name, grid.columns, grid.objects)
+    title = reference_columns(grid.columns).get("title")
+    if title and (first := next(grid.objects(Counter()), None)) and not first[1][title].strip():
+        refuse_units(grid, options)  # A reference with a title may well be "in press".
     return read_known(table, task, options, report) or read_grid(grid, task, options, report)
 
 

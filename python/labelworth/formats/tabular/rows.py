@@ -87,8 +87,10 @@ def _read_word_rows(grid: Grid, task: TaskType, options: ReadOptions, report: Fi
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-def _refuse_units(grid: Grid) -> None:
+def refuse_units(grid: Grid, options: ReadOptions) -> None:
     """Stop at a first row that has no number where all the others do, as a row of units has."""
+    if not grid.header or options.first_row or SOURCE_COLUMN in grid.columns:
+        return
     (line, cells), *below = islice(grid.rows(), 51)
     heads = heads_numbers(cells, [row for _, row in below])
     filled = [cell.strip() for cell in cells if cell.strip()]
@@ -111,8 +113,7 @@ def read_grid(grid: Grid, task: TaskType, options: ReadOptions, report: FileRepo
     source = SourceFile(grid.name, "table", {"columns": columns, "header": grid.header is not None})
     if not sample:
         return source, iter(())
-    if grid.header and not options.first_row and SOURCE_COLUMN not in columns:
-        _refuse_units(grid)
+    refuse_units(grid, options)
     roles = choose_roles(
         grid.name, columns, sample, task, options, report, grid.header is not None, in_order=True
     )
