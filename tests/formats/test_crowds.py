@@ -275,6 +275,8 @@ def test_a_batch_jobs_replies_are_imported_by_id(save, run):
         [{"custom_id": "2", "response": {"body": body}}, {"custom_id": "1", "error": {}}],
     )
     assert "labelworth import" in run("init q out.jsonl --task text", status=2)
+    for exact in ("", "--annotator gpt", "--source annotators"):
+        assert "not exact; give --source file" in run(f"import p out.jsonl {exact}", status=2)
     assert "Imported 1 new" in run("import p out.jsonl --source file")
     with Project("p") as project:
         assert [one.label for one in project.log.state(1).noisy.values()] == ["good"]

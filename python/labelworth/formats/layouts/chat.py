@@ -77,7 +77,9 @@ def _read_replies(
                 counts["requests without a reply"] += 1
             yield InputRow(line, {"id": row.get("custom_id"), "label": _text(reply)})
 
-    return read_rows(table.name, rows, task, options, report)
+    file, records = read_rows(table.name, rows, task, options, report)
+    file.layout["by_machine"] = True
+    return file, records
 
 
 REPLIES = Layout(

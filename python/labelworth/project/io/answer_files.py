@@ -98,11 +98,21 @@ class AnswerFiles(Service):
                     f"{file.name}: each answer needs a `label`; name its column with "
                     f"--label-column, one of {listing(file.layout['columns'], 30)}"
                 )
+            if file.layout.get("by_machine") and not self._is_noisy():
+                raise InputError(
+                    f"{file.name} holds a language model's answers, which are not exact; give "
+                    "--source file, or the name of a source that has an `accuracy`"
+                )
             for record in records:
                 place = f"{file.name}, line {reading.line}"
                 cells = self._about_item(file, record, reading.numbered)
                 yield from ((place, cells | said) for said in self._answers(file, record))
         self.notes += reading.report.notes
+
+    def _is_noisy(self) -> bool:
+        if self._source is None:
+            return self.settings.is_noisy(self._annotator)
+        return self.settings.source(self._source).prior_accuracy is not None
 
     def _about_item(self, file: SourceFile, record: Record, numbered: bool) -> dict[str, Any]:
         """The item's id: the row's own, or else that of the one item with the same text."""
