@@ -9,6 +9,7 @@ import pytest
 import labelworth as lw
 from labelworth.cli import main
 from labelworth.project.candidates import Candidates
+from tests.project.samples import take
 
 TRUTH = ["spam" if number % 3 == 0 else "ham" for number in range(30)]
 FLIP = {"ham": "spam", "spam": "ham"}
@@ -64,6 +65,8 @@ def test_labels_in_the_ordinary_store_settle_the_ranking(capsys):
     before = report(capsys, "votes.csv")
     assert before["labelled"] == 0
     assert before["next"][0]["cost"] == 0.05
+    assert main(["compare", "p"]) == 0
+    assert "%" not in capsys.readouterr().out
     with lw.open("p") as project:
         for asked in before["next"]:
             index = project.index_of(asked["id"])
@@ -79,6 +82,8 @@ def test_the_annotator_is_given_the_comparison(capsys, monkeypatch):
 
     def annotate(workbench):
         assert workbench.annotator == "ann"
+        assert workbench.standings() == []
+        workbench.submit(TRUTH[take(workbench).index])
         assert {standing.name for standing in workbench.standings()} == {"good", "poor"}
         return 7
 

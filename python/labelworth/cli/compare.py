@@ -139,6 +139,10 @@ def _report(project: Project, annotator: str | None, as_json: bool) -> None:
         report = {"items": len(learner), "labelled": labelled, "best": standings[0].name}
         print(to_json({**report, "ranking": [asdict(one) for one in standings], "next": upcoming}))
         return
+    if not labelled:
+        say("No accuracy is known before a label. In a terminal, start with:")
+        say(f"  labelworth compare {project.path}")
+        return
     # Under the default 0-1 loss, one plus the utility is the accuracy.
     plain = project.utility is None
 
@@ -164,6 +168,3 @@ def _report(project: Project, annotator: str | None, as_json: bool) -> None:
     )
     say()
     say(f"{labelled:,} of {counted(len(learner), 'item')} labelled.")
-    if not labelled:
-        say("So far the ranking shows only who agrees with the others. Label in a terminal with:")
-        say("  labelworth compare PROJECT")

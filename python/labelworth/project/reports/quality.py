@@ -211,6 +211,9 @@ class QualityReport(Service):
 
 
 def candidate_ranking(learner: Learner) -> list[CandidateRank]:
-    """The candidates, best first, where the learner's model compares some."""
-    ranked = learner.model.standings(learner.utility)
+    """The candidates, best first, where the learner's model compares some.
+
+    Before a label there are none: their order would show only who agrees with the others.
+    """
+    ranked = learner.model.standings(learner.utility) if learner.labelled else []
     return [CandidateRank(one.name, one.score, one.low, one.high, one.chance) for one in ranked]
