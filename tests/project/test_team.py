@@ -63,6 +63,26 @@ def test_the_set_share_goes_to_two_people(make, bench):
     assert take(bob).reason == take(bench(project, "cy")).reason == "pool"
 
 
+@pytest.mark.parametrize("existing", ["trust", "suggest"])
+def test_two_people_cannot_agree_by_accepting_one_suggestion(make, bench, run, tmp_path, existing):
+    project = make(
+        count=12, labelled=12 if existing == "suggest" else 6, existing=existing, double=1
+    )
+    first = label(bench(project), 2)
+    assert all(each.shown for each in first)
+    second = take(bench(project, "bob"))
+    assert (second.purpose, second.shown) == ("second", None)
+    run("next", project.path, "-n", 1, "--annotator", "cy", "-o", tmp_path / "cy.jsonl")
+    row = json.loads((tmp_path / "cy.jsonl").read_text())
+    assert (row["id"] in {each.id for each in first}, row["suggestion"]) == (True, None)
+
+
+def test_audit_suggestions_show_a_second_tagger_what_the_first_saw(make, bench):
+    project = make("tagging", count=1, double=1, audit_suggestions=True)
+    (first,) = label(bench(project))
+    assert take(bench(project, "bob")).shown == first.shown != truth("tagging", first)
+
+
 def test_a_second_answer_is_independent_and_a_dispute_goes_to_review(make, bench, run):
     project = make("tagging", count=1, double=1, pay="item:1")
     ann = bench(project)
@@ -70,7 +90,7 @@ def test_a_second_answer_is_independent_and_a_dispute_goes_to_review(make, bench
     ann.submit(right := truth("tagging", first))
     bob = bench(project, "bob")
     second = bob.next()
-    assert (second.purpose, second.shown, second.answers) == ("second", first.shown, [])
+    assert (second.purpose, second.shown, second.answers) == ("second", None, [])
     bob.submit(["VERB", *right[1:]])
     assert project.entry(0).disputed
     before = run("agreement", project.path, "--json")

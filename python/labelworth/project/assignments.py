@@ -148,12 +148,15 @@ class Assigner(Service):
         return self.store.copies.with_copies(sent_back)
 
     def second_opinions(self, annotator: str) -> Iterator[Offer]:
-        """The items that await this person's independent answer, as the first person saw them."""
+        """The items that await this person's independent answer.
+
+        They have no suggestion, since two people who accept the same one agree however careless.
+        """
         noisy = self.settings.is_noisy(annotator)
         for index in () if noisy else self.store.states.awaiting_second(annotator):
             first = next(iter(self.log.state(index).answers.values()), None)
             # The model has learned the first answer, so a new suggestion would reveal it.
-            events = not_undone(self.log.of_item(index))
+            events = not_undone(self.log.of_item(index)) if self.settings.audit_suggestions else ()
             translate = self.label_history.translate
             shown = (translate(x.suggestion, x.event or 0) for x in events if x.kind == "label")
             before = next(shown, None)
@@ -285,7 +288,7 @@ class Assigner(Service):
         offer = self.with_current_names(offer)
         label_type = self.task.label_type
         known = None if offer.purpose in ("second", "check") else entry.provisional
-        blind = offer.purpose in ("audit", "check") and offer.suggestion is None
+        blind = offer.purpose in ("audit", "check", "second") and offer.suggestion is None
         machine = (
             None if blind else label_type.overlay(self.file_suggestion(entry), offer.suggestion)
         )

@@ -150,8 +150,7 @@ class ProjectReport(Service):
         table = TextTable(["People", units.capitalize(), "Same answer", "Cohen's kappa"], rows)
         method = (
             "Agreement compares people's own answers, before any review. Alpha and kappa are 1 for "
-            "full agreement, and 0 for what chance would give. Two people who saw the same "
-            "suggestion agree more often than they would alone."
+            "full agreement, and 0 for what chance would give."
         )
         tables = [table] * (len(rows) > 1)
         return [Section("Agreement", figures=figures, tables=tables, method=method)]
