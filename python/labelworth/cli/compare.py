@@ -141,7 +141,7 @@ def _report(project: Project, annotator: str | None, as_json: bool) -> None:
         return
     if not labelled:
         say("No accuracy is known before a label. In a terminal, start with:")
-        say(f"  labelworth compare {project.path}")
+        say("  labelworth compare PROJECT")
         return
     # Under the default 0-1 loss, one plus the utility is the accuracy.
     plain = project.utility is None
