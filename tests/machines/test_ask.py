@@ -13,6 +13,7 @@ import pytest
 import labelworth as lw
 from labelworth.project import auto_labelling
 from labelworth.project.integrity import check
+from labelworth.project.ledger import Ledger
 from labelworth.project.machine_ranking import RankedRound, RoundRanker, RoundRequest
 from labelworth.sources.machines import MACHINES
 from labelworth.sources.machines.base import Machine, Response
@@ -359,3 +360,25 @@ def test_calls_under_way_are_saved_if_the_ranking_fails(with_model, server, monk
     summary = labelling.run(plan=labelling.plan(), rank=fail)
     assert (summary.failed, summary.stop_reason) == (True, "no memory")
     assert summary.answers == len(server.requests) < 50
+
+
+@pytest.mark.parametrize(("broken", "lost"), [("charge", 0), ("record", 1)])
+def test_an_error_about_one_item_loses_no_other_paid_answer(
+    with_model, server, monkeypatch, broken, lost
+):
+    project = with_model(count=20, source={"concurrency": 4})
+    original, seen = getattr(Ledger, broken), []
+
+    def failing(ledger, subject, *more):
+        seen.append(getattr(subject, "item", subject))
+        if seen[6:7] == seen[-1:]:
+            raise RuntimeError("a bug")
+        return original(ledger, subject, *more)
+
+    monkeypatch.setattr(Ledger, broken, failing)
+    with pytest.raises(RuntimeError, match="a bug"):
+        auto_labelling.AutoLabellingRun(project.config, "gpt").run()
+    calls = len(server.requests)
+    assert (len(heard(project)), project.log.accounts()["gpt"].items) == (calls - lost, calls)
+    assert 5 <= calls < 20
+    assert check(project.path) == []

@@ -7,7 +7,7 @@ import random
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -241,7 +241,7 @@ class AutoLabellingRun(Service):
         """Ask until the money, or what is worth asking, runs out.
 
         Args:
-            report: called after each answer.
+            report: called whenever answers have been saved.
             plan: what `plan` returned. Without it and `rank`, calls wait for each round's ranking.
             rank: ranks a round in another process. Only a long run calls it, from a thread.
         """
@@ -262,6 +262,10 @@ class AutoLabellingRun(Service):
                 self._ask(threads, report)
             finally:
                 self.stop(self.summary.stop_reason)
+                # After an error, each call that is under way is saved unless it is the cause.
+                for future in as_completed(list(self._in_flight)):
+                    with suppress(Exception):
+                        self._exchange([future])
         return self.summary
 
     def _check_settings(self) -> bool:
@@ -318,44 +322,76 @@ class AutoLabellingRun(Service):
     def _ask(self, threads: ThreadPoolExecutor, report: Callable[[RunSummary], None]) -> None:
         in_flight, renewed = self._in_flight, time.monotonic()
         while True:
-            # Calls go alone until one succeeds, which shows that the settings work and its cost.
-            succeeded = self.summary.answers or self.summary.abstentions
-            room = self.machine.concurrency if succeeded else 1
-            while not self.stopping and len(in_flight) < room and self._refill():
-                item, query = self._waiting[0]
-                try:
-                    call = self._begin(item, query, sum(c.reserved for c in in_flight.values()))
-                except BudgetError:
-                    if not in_flight:
-                        self.stop("what is left of the budget does not cover another call")
-                    break
-                self._tried.add(self._waiting.popleft()[0])
-                if call is not None:
-                    in_flight[threads.submit(call.request.send)] = call
-            starved = len(in_flight) < room and not (self._waiting or self.stopping)
-            ranking: list[Future[Any]] = [self._ranking] if starved and self._ranking else []
-            if not in_flight and not (ranking and self._left() > 0 and self._has_more()):
-                return
-            done, _ = wait([*in_flight, *ranking], _LONGEST_WAIT, FIRST_COMPLETED)
-            # One at a time, so that each is followed at once by the next call.
-            if future := next((each for each in in_flight if each in done), None):
-                call, reply = in_flight.pop(future), future.result()
-                self._calls[call.entry.index] += 1
-                retry = reply.retry and self._calls[call.entry.index] < _CALLS_PER_ITEM
-                self._end(call, replace(reply, retry=retry))
-                if retry:
-                    self._waiting.appendleft((call.entry.index, call.query))
-                report(self.summary)
             if time.monotonic() - renewed > min(self.settings.lease_seconds / 6, 60):
                 self.store.leases.renew(self._holder, self.settings.lease_seconds)
                 renewed = time.monotonic()
+            self._follow_ranking()
+            finished, tried = [each for each in in_flight if each.done()], len(self._tried)
+            if finished or self._can_call():
+                for call in self._exchange(finished):
+                    in_flight[threads.submit(call.request.send)] = call
+            if finished:
+                report(self.summary)
+            elif len(self._tried) == tried:
+                starved = self._has_room() and not self._waiting
+                ranking: list[Future[Any]] = [self._ranking] if starved and self._ranking else []
+                if not in_flight and not (ranking and self._left() > 0 and self._has_more()):
+                    return
+                wait([*in_flight, *ranking], _LONGEST_WAIT, FIRST_COMPLETED)
+
+    def _exchange(self, finished: list[Future[Response]]) -> list[_Call]:
+        """Save these replies, and log the calls that take their places, in one transaction."""
+        ended = {future: self._in_flight.pop(future) for future in finished}
+        try:
+            with self.store.writing():
+                for future, call in ended.items():
+                    self._end(call, future.result())
+                if ended and (history := self.machine.history) is not None:
+                    self.store.set_fact(f"usage:{self._source}", history.model_dump_json())
+                return self._begin_calls()
+        except Exception:
+            self._in_flight.update(ended)
+            raise
+
+    def _begin_calls(self) -> list[_Call]:
+        calls: list[_Call] = []
+        reserved = sum(call.reserved for call in self._in_flight.values())
+        while self._can_call(len(calls)) and (calls or self._check_settings()):
+            item, query = self._waiting[0]
+            try:
+                call = self._begin(item, query, reserved)
+            except BudgetError:
+                if not (self._in_flight or calls):
+                    self.stop("what is left of the budget does not cover another call")
+                break
+            self._tried.add(self._waiting.popleft()[0])
+            if call is not None:
+                calls.append(call)
+                reserved += call.reserved
+        return calls
+
+    def _has_room(self, begun: int = 0) -> bool:
+        # Calls go alone until one succeeds, which shows that the settings work and its cost.
+        succeeded = self.summary.answers or self.summary.abstentions
+        room = self.machine.concurrency if succeeded else 1
+        return not self.stopping and len(self._in_flight) + begun < room
+
+    def _can_call(self, begun: int = 0) -> bool:
+        """Whether there is room for a call beyond those just `begun`, and an item waits for it."""
+        if not self._has_room(begun):
+            return False
+        while (self._spare or self._unranked) and not self._waiting and self._left() > begun:
+            item, query = self._spare.popleft() if self._spare else (self._unranked.pop(), None)
+            if item not in self._tried:
+                self._waiting.append((item, query))
+        return bool(self._waiting)
 
     def _has_more(self) -> bool:
         """Whether a ranking that is under way can name any item that has not been asked."""
         return not self._tried.issuperset(self._offered)
 
-    def _refill(self) -> bool:
-        """Take in a ranked round and start on the next when due. Returns whether any item waits."""
+    def _follow_ranking(self) -> None:
+        """Take in a ranked round, and start on the next when it is due."""
         waiting = self._waiting
         if self._ranking is not None and self._ranking.done():
             ranking, self._ranking = self._ranking, None
@@ -366,11 +402,6 @@ class AutoLabellingRun(Service):
         due = len(waiting) <= self._ranks_at or not (waiting or self._in_flight)
         if due and self._ranking is None and not self.stopping:
             self._start_round()
-        while (self._spare or self._unranked) and not waiting and self._left() > 0:
-            item, query = self._spare.popleft() if self._spare else (self._unranked.pop(), None)
-            if item not in self._tried:
-                waiting.append((item, query))
-        return bool(waiting) and not self.stopping
 
     def _start_round(self) -> None:
         pending = [call.entry.index for call in self._in_flight.values()]
@@ -418,29 +449,28 @@ class AutoLabellingRun(Service):
 
     def _begin(self, item: int, query: Query | None, reserved: Fraction | int) -> _Call | None:
         source, pay = self._source, self._pay
-        with self.store.writing():
-            if not self._check_settings():
-                return None
-            leases = self.store.leases.live(item)
-            if not self._is_open(item) or any(x.annotator == self._name for x in leases):
-                return None
-            if query and not self._calls[item] and not self._worth_buying([query]):
-                return None
-            entry = self.items.entry(item)
-            request = self.machine.prepare(entry.record)
-            expected = self._work(entry, request.expected)
-            price, most = pay.earned(expected), pay.earned(self._work(entry, request.reserved))
-            within_run = self.summary.spent + reserved + most <= self._budget
-            if not (within_run and self._ledger.covers(most)):
-                raise BudgetError("the budget does not cover this call")
-            charge = self._ledger.charge(item, source, pay, expected)
-            seconds, extra = self.settings.lease_seconds, most - price
-            self._ledger.reserve(item, self._holder, charge.annotator, extra, seconds, True)
+        leases = self.store.leases.live(item)
+        if not self._is_open(item) or any(x.annotator == self._name for x in leases):
+            return None
+        if query and not self._calls[item] and not self._worth_buying([query]):
+            return None
+        entry = self.items.entry(item)
+        request = self.machine.prepare(entry.record)
+        expected = self._work(entry, request.expected)
+        price, most = pay.earned(expected), pay.earned(self._work(entry, request.reserved))
+        within_run = self.summary.spent + reserved + most <= self._budget
+        if not (within_run and self._ledger.covers(most)):
+            raise BudgetError("the budget does not cover this call")
+        charge = self._ledger.charge(item, source, pay, expected)
+        seconds, extra = self.settings.lease_seconds, most - price
+        self._ledger.reserve(item, self._holder, charge.annotator, extra, seconds, True)
         self.summary.spent += charge.amount
         return _Call(entry=entry, query=query, request=request, charged=expected, reserved=extra)
 
     def _end(self, call: _Call, reply: Response) -> None:
         item, charged = call.entry.index, call.charged
+        self._calls[item] += 1
+        reply = replace(reply, retry=reply.retry and self._calls[item] < _CALLS_PER_ITEM)
         if not reply.billed:
             change = -charged
         elif reply.tokens is None:
@@ -450,23 +480,19 @@ class AutoLabellingRun(Service):
             change = reply.tokens + -replace(charged, items=0, words=0)
         if reply.billed and reply.retry:  # The next call is the one that counts as the item.
             change += Work(items=-charged.items, words=-charged.words)
-        with self.store.writing():
-            if (history := self.machine.history) is not None:
-                self.store.set_fact(f"usage:{self._source}", history.model_dump_json())
-            self.store.leases.release(self._holder, item)
-            reply = self._with_current_names(call.entry.record, reply)
-            same = self.items.entry(item).record.words == call.entry.record.words
-            # An answer can be saved only for a source that is still in the settings.
-            same &= self._source in self.settings.sources
-            if reply.billed and reply.final and same:
-                self.summary.spent += self._record(item, reply, change, call.query)
-            else:
-                if reply.final and same:
-                    self._record(item, reply, Work(), call.query)
-                self.summary.spent += self._ledger.charge(
-                    item, self._source, self._pay, change
-                ).amount
+        self.store.leases.release(self._holder, item)
+        reply = self._with_current_names(call.entry.record, reply)
+        same = self.items.entry(item).record.words == call.entry.record.words
+        # An answer can be saved only for a source that is still in the settings.
+        same &= self._source in self.settings.sources
+        if reply.billed and reply.final and same:
+            self.summary.spent += self._record(item, reply, change, call.query)
+        else:
+            if reply.final and same:
+                self._record(item, reply, Work(), call.query)
+            self.summary.spent += self._ledger.charge(item, self._source, self._pay, change).amount
         if reply.retry:
+            self._waiting.appendleft((item, call.query))
             return
         self._count_reply(reply)
         self._failures = self._failures + 1 if reply.error else 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -46,8 +46,8 @@ class Account:
 
     def plus(self, event: Event) -> Account:
         """This account once that event is added."""
-        work = Work(self.items, self.words, self.milliseconds, self.tokens_in, self.tokens_out)
-        return Account(*astuple(work + event.work), self.owed + event.amount)  # type: ignore[call-arg]
+        work = {name: getattr(self, name) + getattr(event, name) for name in Work.__slots__}
+        return Account(**work, owed=self.owed + event.amount)
 
 
 def _by(annotator: str | None) -> str:
