@@ -53,6 +53,7 @@ def choose(name: str, vectors: FloatArray, known: FloatArray, count: int, seed: 
     rows = np.append(rng.choice(np.flatnonzero(np.isnan(known)), shown, replace=False), labelled)
     if not len(labelled) and not name.startswith("greedy"):
         return list(rows[:count])
+    np.random.seed(seed)  # noqa: NPY002 (`GreedySamplingTarget` breaks ties with the global one)
     with warnings.catch_warnings(action="ignore"):
         picked = strategy(random_state=seed).query(
             vectors[rows], known[rows], batch_size=count, **arguments(vectors, seed)

@@ -59,6 +59,7 @@ def labelling_rounds(
     """Start afresh, and buy labels round by round. It yields how many there are."""
     for index in learner.labelled:
         learner.unteach(index)
+    learner.update()  # Or a peer would first see the columns as the last labels weighted them.
     known = np.full(len(learner), np.nan)
     for done in range(batch, rounds * batch + 1, batch):
         if strategy in regression_peers.PEERS:
