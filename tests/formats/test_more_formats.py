@@ -1,6 +1,7 @@
 """RIS, brat, WebAnno, fastText, word|tag, Parquet and lists in cells; and what is refused."""
 
 import io
+import json
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,9 @@ import rispy
 import xlsxwriter
 
 import labelworth as lw
+from labelworth.cli import main
 from labelworth.errors import InputError
+from labelworth.formats.isolated_readers import read_parquet
 from labelworth.formats.options import ReadOptions
 from labelworth.formats.reading import load
 from labelworth.tasks import task_type
@@ -184,6 +187,15 @@ def test_parquet_offers_all_its_classes_in_their_order(save):
     save("a", parquet({"text": ["x", "y"], "stars": [2, -1]}, stars=["few", "some", "many"]))
     data = load("a", "text")
     assert (data.truth, data.labels) == (["many", None], ["few", "some", "many"])
+
+
+def test_a_null_character_in_a_name_does_not_abort_the_export_of_parquet(save):
+    save("a.jsonl", json.dumps({"text": "x", "label": "a", "no\0te": "y", "more": [{"k\0": 1}]}))
+    assert main(["init", "p", "a.jsonl", "--task", "text", "--labels", "a,b"]) == 0
+    assert main(["export", "p", "-o", "b.parquet"]) == 0
+    (columns, _), row = read_parquet(Path("b.parquet").read_bytes())
+    cells = dict(zip(columns, row, strict=True))
+    assert (cells["no\ufffdte"], json.loads(cells["more"])) == ("y", [{"k\0": 1}])
 
 
 @pytest.mark.parametrize(

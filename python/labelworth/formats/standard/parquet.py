@@ -95,6 +95,12 @@ def read(file: InputFile, task: TaskType, options: ReadOptions, report: FileRepo
     return source, records
 
 
+def _has_null_in_a_key(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any("\0" in key or _has_null_in_a_key(inner) for key, inner in value.items())
+    return isinstance(value, list) and any(map(_has_null_in_a_key, value))
+
+
 def _column(values: list[Any], dtype: DataType | None) -> ChunkedArray:
     """Values as an Arrow column. Without `dtype` its type is inferred; mixed values become text."""
     from arro3.core import DataType, Field, Schema
@@ -108,7 +114,8 @@ def _column(values: list[Any], dtype: DataType | None) -> ChunkedArray:
 
     if dtype is not None:
         return typed(dtype)
-    if any(value is not None for value in values):
+    # Arrow aborts the process at a null character in the name of a struct's field, or of a column.
+    if any(value is not None for value in values) and not any(map(_has_null_in_a_key, values)):
         with suppress(Exception):  # arro3 has no error class of its own.
             inferred = infer_json_schema(io.BytesIO(data)).field("v").type
             # Parquet has no empty structs, and integers beyond 64 bits would be rounded.
@@ -128,7 +135,8 @@ def _save(
 
     names = dict.fromkeys([*(name for row in rows for name in row), *dtypes])
     columns: dict[str, Any] = {
-        name: _column([row.get(name) for row in rows], dtypes.get(name)) for name in names
+        name.replace("\0", "\ufffd"): _column([row.get(name) for row in rows], dtypes.get(name))
+        for name in names
     }
     metadata = {_METADATA: json.dumps({"info": {"features": features}})}
     table, content = Table.from_pydict(columns, metadata=metadata), io.BytesIO()
