@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -64,9 +64,7 @@ class Rows:
                 yield columns.tobytes() + cells.data[start:stop].tobytes()
         elif cells.dtype == object:
             for row in cells.tolist():
-                fields = [folded(x) if isinstance(x, str) else x for x in map(_field, row)]
-                numeric = not any(isinstance(field, str) for field in fields)
-                yield np.array(fields, np.float64).tobytes() if numeric else ascii(fields).encode()
+                yield _content(row)
         else:
             yield from (row.tobytes() for row in cells)
 
@@ -165,6 +163,17 @@ def _field(cell: Any) -> str | float | None:
     return None if cell is None or str(cell) in ("<NA>", "NaT") else str(cell)
 
 
+def _content(row: list[Any]) -> bytes:
+    # Looking at each cell takes several times as long, which tells in a wide table with gaps.
+    if not set(map(type, row)) <= {float, int, type(None)}:
+        row = [folded(x) if isinstance(x, str) else x for x in map(_field, row)]
+        if any(isinstance(field, str) for field in row):
+            return ascii(row).encode()
+    numbers = np.array(row, np.float64)
+    numbers[np.isnan(numbers)] = np.nan  # Of which there are several kinds.
+    return numbers.tobytes()
+
+
 def check_rows(items: Any) -> Rows:
     """The user's table, or an `InputError` that says what is wrong with it."""
     rows = items if isinstance(items, Rows) else _read(items)
@@ -223,8 +232,8 @@ def _read_rows(rows: list[Any]) -> Rows:
     if all(sparse.issparse(row) for row in rows):
         return Rows(as_sparse(sparse.vstack([row.reshape(1, -1) for row in rows])))
     if all(hasattr(row, "keys") for row in rows):
-        columns = tuple(dict.fromkeys(name for row in rows for name in row.keys()))  # noqa: SIM118
-        fields = [[row.get(name) for name in columns] for row in rows]
+        columns = tuple(dict.fromkeys(chain.from_iterable(row.keys() for row in rows)))
+        fields = [list(map(row.get, columns)) for row in rows]
         return Rows(_cells(_grid(fields)), columns, from_fields=True)
     for position, row in enumerate(rows):
         if isinstance(row, (str, bytes, Mapping)) or not isinstance(row, Sized):
@@ -242,7 +251,7 @@ def _read_rows(rows: list[Any]) -> Rows:
 def _grid(rows: list[Any]) -> Any:
     """An object array with one cell for each value, even where a value is itself a list."""
     width = len(rows[0])
-    flat = np.fromiter((cell for row in rows for cell in row), object, len(rows) * width)
+    flat = np.fromiter(chain.from_iterable(rows), object, len(rows) * width)
     return flat.reshape(len(rows), width)
 
 

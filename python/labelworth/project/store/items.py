@@ -371,10 +371,9 @@ class Items:
             "LEFT JOIN states s USING (item) WHERE item >= ? ORDER BY item",
             (start,),
         )
-        while batch := list(islice(rows, 2000)):
-            items = from_json(f"[{','.join(row[0] for row in batch)}]")
-            for item, (_, fields) in zip(items, batch, strict=True):
-                yield item if fields is None else TextRecord(item, from_json(fields))
+        parse = pydantic_core.from_json  # Much quicker than `json` over numbers.
+        for item, fields in rows:
+            yield parse(item) if fields is None else TextRecord(parse(item), parse(fields))
 
     def has_prose(self) -> bool:
         """Whether any of the items' fields is prose, to judge by a sample."""
