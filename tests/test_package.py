@@ -23,7 +23,8 @@ def test_the_library_loads_no_ui_plotting_or_scikit_learn():
 
 
 def test_help_loads_nothing_heavy():
-    assert not loaded_after("from labelworth.cli import main; main([])") & {"numpy", "rich"}
+    heavy = {"numpy", "rich", "dataclasses"}
+    assert not loaded_after("from labelworth.cli import main; main([])") & heavy
 
 
 def test_opening_a_project_loads_no_model(tmp_path):

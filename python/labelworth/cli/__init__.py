@@ -7,6 +7,7 @@ Only the one that is called gets imported, which keeps `--help` instant.
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 import warnings
@@ -14,7 +15,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
-from labelworth import progress
 from labelworth.errors import LabelworthError
 
 GROUPS = {
@@ -134,6 +134,20 @@ def _logging_to_stderr() -> Iterator[None]:
         logger.setLevel(level)
 
 
+def _import_without_gc(command: str) -> None:
+    """Import a command, and exempt what it loads from garbage collection.
+
+    Modules are never freed, and searching them as they load and at exit takes a fifth of the time
+    of a quick command.
+    """
+    gc.disable()
+    try:
+        import_module(module_of(command))
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run(command: str, words: Sequence[str]) -> int:
     module = import_module(module_of(command))
     parser = argparse.ArgumentParser(
@@ -163,8 +177,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or words[0] not in COMMANDS:
         return _overview(words)
+    from labelworth import progress
+
     try:
         with nullcontext() if words[0] in _OPEN_ENDED else progress.command("Working"):
+            if argv is None:  # The process is the command's own.
+                _import_without_gc(words[0])
             return _run(words[0], words[1:])
     except LabelworthError as error:
         _print_error(error)
