@@ -6,11 +6,15 @@
 A page takes a benchmark's output between the lines `<!-- speed_NAME -->` and `<!-- end -->`.
 """
 
+import compileall
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+
+import labelworth
+import labelworth_tui
 
 HERE = Path(__file__).parent
 PAGES = HERE.parent / "docs" / "benchmarks"
@@ -28,6 +32,9 @@ def publish(name: str, tables: str) -> None:
 
 
 def main(names: list[str]) -> int:
+    # pip does this for an ordinary install. Python may have been told not to.
+    for package in (labelworth, labelworth_tui):
+        compileall.compile_dir(package.__path__[0], quiet=1)
     failed = []
     for name in names or sorted(script.stem for script in HERE.glob("speed_*.py")):
         print(f"\n## {name}\n", flush=True)

@@ -5,7 +5,6 @@ The pool is all of UD English EWT train, with 10,000 words labelled.
 
 from __future__ import annotations
 
-import compileall
 import re
 import tempfile
 import time
@@ -14,8 +13,6 @@ from pathlib import Path
 import numpy as np
 import tomlkit
 
-import labelworth
-import labelworth_tui
 from benchmarks.datasets import TREEBANKS, data_folder
 from benchmarks.terminal import Terminal
 from labelworth.formats.reading import read
@@ -95,9 +92,6 @@ def presses(folder: Path) -> dict[str, list[float]]:
 
 
 def main() -> None:
-    # pip does this for an ordinary install, but not for an editable one.
-    for package in (labelworth, labelworth_tui):
-        compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "ewt")
         make_project(folder)

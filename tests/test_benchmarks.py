@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import re
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,6 @@ def check_names(path):
             exec(ast.unparse(node), {})
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "mock.patch.object":
             assert hasattr(names[ast.unparse(node.args[0])], node.args[1].value)
+        if isinstance(node, ast.ClassDef):
+            for overridden in re.findall(r"super\(\)\.(\w+)", ast.unparse(node)):
+                assert any(hasattr(base, overridden) for base in names[node.name].__bases__)
