@@ -80,6 +80,41 @@ def test_a_small_audit_allows_for_errors_where_the_model_is_sure(count):
     assert np.mean(held) >= 0.9
 
 
+NUMBERS = make_task("table", None, "number")
+
+
+def audit_of_numbers(stated, truth, count, rng, chosen=()):
+    offsets, after = np.arange(len(truth) + 1), np.full(len(truth), NEVER)
+    after[list(chosen)] = 0
+    draws = draw(1.0 * (after == NEVER), np.diff(offsets), count, rng)
+    truths = {at: truth[[at]] for at in [*chosen, *(each.item for each in draws)]}
+    return Estimator(stated, Sample(draws, after), truths)
+
+
+def predicted_numbers(means, deviation):
+    stated = np.column_stack([means, np.full(len(means), deviation)])
+    return MetricTerms(NUMBERS, NUMBERS.align(None), stated, np.arange(len(means) + 1), 0)
+
+
+def test_an_audit_of_numbers_allows_for_uneven_noise():
+    """One item in twenty is five times as noisy as the others."""
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=1000) * np.where(np.arange(1000) < 50, 5, 1)
+    stated = predicted_numbers(np.zeros(1000), 1.0)
+    found = [audit_of_numbers(stated, truth, 20, rng).estimate("utility") for _ in range(200)]
+    assert np.mean([each.low <= -np.mean(truth**2) <= each.high for each in found]) >= 0.93
+
+
+def test_r2_is_about_the_pools_mean_and_not_that_of_the_chosen_items():
+    rng = np.random.default_rng(0)
+    means = rng.normal(size=1000)
+    truth, stated = means + rng.normal(size=1000), predicted_numbers(means, 1.0)
+    largest = np.argsort(-means)[:150].tolist()
+    found = [audit_of_numbers(stated, truth, 50, rng, largest).estimate("r2") for _ in range(40)]
+    true = 1 - np.mean((truth - means) ** 2) / truth.var()
+    assert np.mean([each.value for each in found]) == pytest.approx(true, abs=0.04)
+
+
 def test_the_weights_are_exactly_unbiased_while_items_are_labelled_and_added():
     """Every way of making three draws, between which a strategy labels an item and one is added."""
     figures, mean = np.array([3.0, -1, 4, 1, 5, 9, 2]), 0.0

@@ -46,6 +46,11 @@ _DRAWS_FOR_VARIANCE = 30
 """With fewer, the size of a larger audit is planned from the variance that the model expects."""
 _ASSURANCE = 0.84
 """A purchase allows for a loss this many standard deviations above its estimate: four in five."""
+_UNEVEN_NOISE = 3.0
+"""An unbounded loss may vary this many times as much as under the model's constant, normal noise.
+
+Laplace errors give 2.5 for the squared loss. A small sample seldom shows such a tail.
+"""
 _MAX_LATE_SHARE = 0.02
 """The confidence sequence uses a draw if no more than this share of the items came after it."""
 _TINY = 1e-12
@@ -188,7 +193,7 @@ class Estimator:
         done, left = self.answered, self._left
         if done < _DRAWS_FOR_VARIANCE:
             each = self._believed_variance(expectation)
-            likely = _Fit(fit.loss, each, each)
+            likely = _Fit(fit.loss, each, each * _margin(expectation))
         else:
             each = done / max(1 - done / (done + left), 0.1)
             likely = _Fit(fit.loss, fit.downward * each, fit.upward * each)
@@ -263,8 +268,17 @@ class Estimator:
         if measure not in self._terms_by_measure:
             terms = self.predictions.expected_terms(measure).expected.copy()
             terms[self._known] = self.predictions.observed_terms(measure, self._known, self._truths)
+            if measure == "r2" and self._truths:
+                terms[self._known, 1] = self._squared_deviations()
             self._terms_by_measure[measure] = terms
         return self._terms_by_measure[measure]
+
+    def _squared_deviations(self) -> FloatArray:
+        """Of the known numbers from the estimated mean of all. Chosen ones have another mean."""
+        known, predicted = np.concatenate(self._truths), self.predictions.classes
+        weights = 1.0 if self.census else self.sample.weights[self._known]
+        total = predicted[self._covered].sum() + np.sum(weights * (known - predicted[self._known]))
+        return np.asarray((known - total / self._covered.sum()) ** 2)
 
     def _extreme(self, measure: Measure, items: IntArray, worst: bool) -> FloatArray:
         """The terms, if these items were all as bad as can be, or as good."""
@@ -391,7 +405,7 @@ class Estimator:
         )
         unit = _unit_variance(expectation, loss) + _TINY
         relative = (seen + prior * expected) / (unit + prior)
-        conservative = max(relative + unseen_tail / (unit + prior), expected)
+        conservative = max(relative + unseen_tail / (unit + prior), expected * _margin(expectation))
         if expectation.one_sided:
             return _Fit(loss, relative, conservative)
         conservative += (weight / base) ** 2 / max(unit, weight / base)
@@ -458,6 +472,11 @@ class Estimator:
         size = 1 / pool if pool else math.inf
         low, high = min(max(low, 0.0), 1.0), max(min(high, 1.0), 0.0)
         return beta_quantile(low, size, TAIL), beta_quantile(high, size, 1 - TAIL)
+
+
+def _margin(expectation: ExpectedTerms) -> float:
+    """The least variance on the side of more loss, as a multiple of what the model expects."""
+    return 1.0 if expectation.bounded else _UNEVEN_NOISE
 
 
 def _unit_variance(expectation: ExpectedTerms, loss: float) -> float:
