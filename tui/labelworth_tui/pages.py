@@ -99,7 +99,7 @@ def help_page(info: ProjectInfo, labels: LabelSet, keymap: Keymap, width: int) -
 
 def reasons_page(info: ProjectInfo, item: Assignment, reasons: Reasons, width: int) -> list[Line]:
     """Which decisions a label for this item could change, and by how much."""
-    in_money, lines = info.is_paid and info.value_is_money, []
+    in_money, lines = info.is_paid and info.value_is_money and item.value is not None, []
     if in_money:
         gain, price = (money(amount, info.currency) for amount in (reasons.value, item.price))
         lines = wrapped(f"Expected gain {gain}, for a price of {price}.", width, "strong")

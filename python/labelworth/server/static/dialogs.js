@@ -108,10 +108,10 @@ export function help(info, { labels, keys }, commands) {
   return dialog("Help", tables, "wide");
 }
 
-/** @param {ProjectInfo} info @param {Promise<Reasons>} coming */
-export function reasons(info, coming) {
+/** @param {ProjectInfo} info @param {Promise<Reasons>} coming @param {boolean} valueIsKnown */
+export function reasons(info, coming, valueIsKnown) {
   const body = h("div", {}, h("p", { class: "dim" }, "Computing…"));
-  const inMoney = info.is_paid && info.value_is_money;
+  const inMoney = info.is_paid && info.value_is_money && valueIsKnown;
   coming.then(
     ({ value, effects }) => {
       const rows = effects.map(({ id, text, word, now, then, if_labelled, gain }) => {

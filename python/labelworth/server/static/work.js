@@ -225,7 +225,7 @@ export class WorkScreen {
       pause: () => this.#setPaused(true),
       explain: () => {
         const reasons = session.get(`assignments/${editor?.item.ticket}/reasons`);
-        this.#during(dialogs.reasons(session.info, reasons));
+        this.#during(dialogs.reasons(session.info, reasons, editor?.item.value !== null));
       },
       neighbours: () => {
         this.#withNeighbours = !this.#withNeighbours;
