@@ -10,6 +10,7 @@ from labelworth.cli.demo import make
 from labelworth.project import Project
 from labelworth.workbench.views import Effect, Reasons
 from labelworth_tui.screens import work
+from tests.project.samples import make_project
 
 TEXT = {"task": "text", "labels": ["ham", "spam"]}
 MESSAGES = ["win a prize now", "see you at lunch", "claim your prize", "lunch is at noon"]
@@ -92,11 +93,32 @@ async def test_the_digits_demo_draws_pictures_and_explains_a_value(tmp_path, ann
         first = ui.item.id
         assert ui.text.count("█") > 20
         await ui.press("7", "3", "8", "ctrl+e")
-        await ui.see("Expected gain $")
-        assert "if the answer here is" in ui.text
+        await ui.see("if the answer here is")
+        assert "Expected gain" not in ui.text  # It is not known before 20 labels.
         await ui.press("escape")
-        assert "Expected gain" not in ui.text
+        assert "if the answer here is" not in ui.text
     assert saved(tmp_path / "demo")[first] == "7"
+
+
+async def test_an_explanation_is_in_money_once_the_value_is_known(tmp_path, annotate):
+    terms = {"pay": "item:1", "uses": 1000, "currency": "$", "utility": {"otherwise": 5}}
+    with make_project(tmp_path / "p", labelled=20, audit=0, **terms) as made:
+        folder = made.path
+    async with annotate(folder) as ui:
+        await ui.press("ctrl+e")
+        await ui.see("Expected gain $")
+
+
+@pytest.mark.parametrize("count", [3, 50])
+async def test_enter_saves_nothing_without_a_suggestion(project, annotate, saved, count):
+    folder = project(MESSAGES, task="text", labels=[f"topic{at}" for at in range(count)])
+    async with annotate(folder) as ui:
+        item = ui.item
+        await ui.press("enter")
+        assert (item.shown, saved(folder)) == (None, {})
+        assert "choose a label" in ui.text and "▸topic" not in ui.text
+        await ui.press("tab", "tab", "enter")
+    assert saved(folder) == {item.id: "topic1"}
 
 
 async def test_no_search_saves_a_label_before_enter(project, annotate, saved):
@@ -117,7 +139,7 @@ async def test_long_names_are_whole_where_there_is_room(project, annotate, count
     labels = [long, long.upper() + "S", *(f"short_{'x' * at}" for at in range(count - 2))]
     async with annotate(project(MESSAGES, task="text", labels=labels), size=(100, 30)) as ui:
         assert long in ui.text and long.upper() in ui.text
-        await ui.press("enter")
+        await ui.press("tab", "enter")
         assert f"Saved {long}." in ui.text
 
 
@@ -141,9 +163,11 @@ async def test_a_suggestion_follows_the_model_but_not_under_a_key(
     project, annotate, saved, monkeypatch, touched, reaction, expected
 ):
     monkeypatch.setattr(work, "_REACTION_SECONDS", reaction)
-    folder = project(["win a prize now"] * 6 + MESSAGES[1::2], **TEXT)
-    async with annotate(folder, prepare=lambda workbench: workbench.revisit(0)) as ui:
-        assert ui.item.shown is None or ui.item.shown == "ham"
+    folder = project(["win a prize now"] * 6 + MESSAGES[1:2], **TEXT)
+    with Project(folder) as opened:
+        opened.learner.teach(6, "ham")
+    async with annotate(folder) as ui:
+        assert (ui.item.id, ui.item.shown) == ("s0", "ham")
         await ui.press(*["right", "left"] * touched)
         with Project(folder) as opened:
             for index in range(1, 6):

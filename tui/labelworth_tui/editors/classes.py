@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from labelworth.errors import InputError
 from labelworth.workbench.views import Assignment, Label
 from labelworth_tui.editors.base import Editor
 from labelworth_tui.labels import LabelSet
@@ -58,9 +59,27 @@ class ClassEditor(ChoiceEditor):
     def __init__(self, item: Assignment, labels: LabelSet) -> None:
         super().__init__(item, labels)
         self.adopt(self.choice if item.shown is None else item.shown)
+        self._undecided = item.shown is None
+
+    @property
+    def highlighted(self) -> str | None:
+        typed = self.search is not None and self.search.typed
+        return None if self._undecided and not typed else super().highlighted
 
     def label(self) -> Label | None:
         return self.highlighted
+
+    def enter(self) -> bool:
+        if self._undecided and self.highlighted is None:
+            raise InputError("there is no suggestion to accept; choose a label")
+        return False
+
+    def press(self, key: str) -> bool:
+        moves = ("left", "right") if self.search is None else ("up", "down")
+        if self._undecided and self.highlighted is None and key in (*moves, "tab", "shift+tab"):
+            self._undecided = False
+            return True
+        return super().press(key)
 
     def find(self) -> None:
         super().find()
@@ -72,7 +91,7 @@ class ClassEditor(ChoiceEditor):
         self.finished = True
 
     def adopt(self, label: Label) -> None:
-        self.choice = str(label)
+        self.choice, self._undecided = str(label), False
         self.cancel()
 
 

@@ -130,7 +130,8 @@ def _search(editor: Editor, search: LabelSearch, width: int, rows: int) -> list[
             if (at := first + row) < len(search.matches):
                 name = search.matches[at]
                 key = f"{at + 1 if editor.numbered and at < 9 else names.keys.get(name, ''):>2} "
-                line += _choice(editor, name, key, at == search.at, probabilities.get(name), size)
+                lit = name == (search.choice if editor.for_words else editor.highlighted)
+                line += _choice(editor, name, key, lit, probabilities.get(name), size)
         lines.append(line)
     if not search.matches:
         lines[1] = [("No label matches. Backspace or Esc to try again.", "warning")]
