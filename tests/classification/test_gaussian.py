@@ -105,6 +105,11 @@ def test_a_conditioned_coupling_is_that_of_the_textbook_with_those_items_labelle
     coupling.condition(np.array([20]))
     after = expected(np.append(np.arange(25), [103, 104, 120]))
     assert coupling.rows(np.arange(30)) / scales == pytest.approx(after, abs=1e-3)
+    coupling.condition_on_last(np.arange(27, 30))
+    for pick in range(5, 15):
+        coupling.condition(np.array([pick]))
+    after = expected(np.r_[:25, 103:115, 120, 127:130])[:27]
+    assert coupling.rows(np.arange(27)) / scales == pytest.approx(after, abs=1e-3)
 
 
 def test_unteaching_and_relabelling_leave_no_trace():

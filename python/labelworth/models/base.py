@@ -82,6 +82,10 @@ class Coupling(ABC):
     def condition(self, candidates: IntArray) -> None:
         """Act from now on as if these candidates had been labelled. The model is not changed."""
 
+    def condition_on_last(self, last: IntArray) -> None:
+        """`condition` on the last candidates, which will not be asked about again."""
+        self.condition(last)
+
 
 class Predictor(Protocol):
     """What a saved model and a learner's model have in common."""

@@ -493,3 +493,10 @@ class LatentCoupling(Coupling):
         self._picked = _with_rows(self._picked, moves)
         explained = np.square(moves[:, : len(self._candidates)]).sum(axis=0)
         self._totals = np.maximum(self._totals - explained, noise)
+
+    def condition_on_last(self, last: IntArray) -> None:
+        self.condition(last)
+        self._candidates, self._totals = self._candidates[: last[0]], self._totals[: last[0]]
+        self._picked = np.delete(self._picked, last, axis=1)
+        self._conditioned, self._kept_among = [], {}
+        del self._among

@@ -91,7 +91,7 @@ class EvsiEstimator:
         asked = np.concatenate([self.units, pending])
         self.coupling = context.model.coupling(asked, self.targets)
         if len(pending):
-            self.coupling.condition(np.arange(len(self.units), len(asked)))
+            self.coupling.condition_on_last(np.arange(len(self.units), len(asked)))
 
     def _few(self, units: IntArray) -> IntArray:
         """Units that stand for these, since taking units as given is cubic in their number."""
