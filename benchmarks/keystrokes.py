@@ -88,23 +88,28 @@ async def label(folder: Path, gold: list) -> Counter:
                 counts["keys"] += len(keys)
                 for key in keys:
                     await pilot.app.on_event(events.Key(key, key if len(key) == 1 else None))
+                    if work.editor and work.editor.for_words and work.editor.draft.unseen:
+                        await pilot.pause()  # Words count as seen once they have been drawn.
 
             async def caught_up() -> None:
                 while work.updater.running or bench.stale:
                     await asyncio.sleep(0.02)
 
             for _ in range(ITEMS):
+                work.keep_suggestion()  # Whether a newer one came in time would depend on the load.
                 await caught_up()
                 editor, truth = work.editor, gold[work.editor.item.index]
                 if isinstance(truth, str):
-                    counts.update(units=1, wrong=editor.label() != truth)
+                    counts.update(units=1, wrong=editor.label() != truth, accepting=1)
                     await press(class_keys(work, truth))
                 else:
                     wrong = sum(a != b for a, b in zip(editor.label(), truth, strict=True))
                     counts.update(units=len(truth), wrong=wrong)
                     while editor.label() != truth:
                         await press(word_keys(work, truth))
-                    await press(["enter"])
+                    while work.editor is editor:
+                        counts["accepting"] += 1
+                        await press(["enter"])
             await caught_up()
     return counts
 
@@ -139,12 +144,12 @@ def main() -> None:
                 labels = len(made.settings.labels)
             counts = asyncio.run(label(Path(scratch, "p"), gold))
             with LocalWorkbench.open(Path(scratch, "p")) as bench:
-                saved = bench.browse()
-            if len(saved) != ITEMS or any(row.label != gold[row.index] for row in saved):
+                saved = bench.browse(limit=len(gold))  # With the copies of the labelled items.
+            if len(saved) < ITEMS or any(row.label != gold[row.index] for row in saved):
                 raise SystemExit(f"{name}: the saved labels are not those that were typed")
         keys, wrong = counts["keys"], counts["wrong"]
-        # Every item takes one key, right or wrong; the rest are what correcting costs.
-        figures = f"{keys / ITEMS:.1f} | {(keys - ITEMS) / max(wrong, 1):.2f}"
+        # Right or wrong, an item takes one key, and one for each further page.
+        figures = f"{keys / ITEMS:.1f} | {(keys - counts['accepting']) / max(wrong, 1):.2f}"
         print(
             f"| {name} | {labels} | {counts['units']:,} | {wrong} | {keys} | {figures} |",
             flush=True,
