@@ -59,6 +59,13 @@ def test_a_review_settles_a_dispute_with_the_input_file(save, run):
     assert jsonl_rows("out.jsonl")[0]["label"] == "good"
 
 
+def test_no_money_is_named_without_a_rate_of_pay(save, run):
+    run(f"init p {save('kim.csv', coder('k', ['bad', 'good', ''], 'ids'))}")
+    assert "Wrote 1 item for lou to b.csv.\n" in run("next p --annotator lou -o b.csv")
+    said = run(f"import p {save('lou.csv', coder('l', ['', '', 'bad'], 'ids'))} --annotator lou")
+    assert "Imported 1 new" in said and "Owed" not in said
+
+
 def test_import_takes_the_reading_options(save, run):
     run(f"init p {save('kim.csv', coder('k', ['bad', 'good', ''], 'ids'))} --pay hour:36")
     save("b.txt", "No lid:bad:lou:100\n".encode("cp1252"))

@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
             if count:
                 say(note.format(counted(count, "row")))
         currency = project.settings.currency
-        for who, (before, now) in done.pay.items():
+        for who, (before, now) in done.pay.items() if project.settings.states_pay else ():
             was, owed = (money(cents(exact), currency) for exact in (before, now))
             say(f"Owed to {who}: {owed}, {'up' if now > before else 'down'} from {was}.")
         if (left := project.ledger.left()) < 0:

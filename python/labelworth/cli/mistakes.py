@@ -7,6 +7,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from labelworth.cli.next import batch_summary
 from labelworth.cli.options import say
 from labelworth.cli.tables import print_table, shortened
 from labelworth.errors import BudgetError, InputError
@@ -18,7 +19,6 @@ from labelworth.project.annotator_names import login_name
 from labelworth.project.io.batches import BatchAssigner
 from labelworth.project.rechecks import Rechecks
 from labelworth.project.reports.label_errors import difference
-from labelworth.text.figures import money
 
 _USUAL_COUNT = 20
 
@@ -80,11 +80,10 @@ def _hand_out(
     )
     if found and not quotes:
         raise BudgetError("the budget covers no recheck; raise `budget` in project.toml")
-    price = money(sum(quote.price for quote in quotes), project.settings.currency)
     needed = "`label` and `seconds`" if project.settings.pay_of(who).timed else "`label`"
     sent = {quote.entry.index for quote in quotes}
     return [each for each in found if each.index in sent], [
-        f"Wrote {counted(len(quotes), 'item')} for {who} to {arguments.batch}, at about {price}.",
+        batch_summary(project, quotes, who, arguments.batch),
         f"Fill in {needed}, also where the old label is right, then:",
         f"  labelworth import {arguments.project} {arguments.batch}",
     ]

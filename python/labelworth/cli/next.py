@@ -73,16 +73,20 @@ def run(arguments: argparse.Namespace) -> None:
             if disputed := project.store.log.tallies()["disputed"]:
                 say(f"{counted(disputed, 'dispute')} to resolve: labelworth review {project.path}")
         elif arguments.batch:
-            price = money(sum(quote.price for quote in quotes), project.settings.currency)
-            items = counted(len(quotes), "item")
             needed = "`label` and `seconds`" if project.settings.pay_of(who).timed else "`label`"
-            say(f"Wrote {items} for {who} to {arguments.batch}, at about {price}.")
+            say(batch_summary(project, quotes, who, arguments.batch))
             step = "Upload it, download the results" if arguments.format else f"Fill in {needed}"
             results = "RESULTS" if arguments.format else arguments.batch
             say(f"The batch is held for {arguments.days:g} days. {step}, then:")
             say(f"  labelworth import {arguments.project} {results}")
         else:
             _show(project, quotes)
+
+
+def batch_summary(project: Project, quotes: list[Quote], who: str | None, path: Path) -> str:
+    price = money(sum(quote.price for quote in quotes), project.settings.currency)
+    priced = f", at about {price}" if project.settings.states_pay else ""
+    return f"Wrote {counted(len(quotes), 'item')} for {who} to {path}{priced}."
 
 
 def _as_json(project: Project, quote: Quote) -> dict[str, Any]:

@@ -286,6 +286,11 @@ class Settings(_Table):
             bool(self.sources) and self.source(self.source_of(annotator)).prior_accuracy is not None
         )
 
+    @property
+    def states_pay(self) -> bool:
+        """Whether any rate is stated. Otherwise a price is a count of labels, and no money."""
+        return bool(self.pay or self.rates or any(table.pay for table in self.sources.values()))
+
     def pay_of(self, annotator: str | None, source: str | None = None) -> Pay:
         """That person's own rate, else their source's, else the project's, else one a piece."""
         text = self.rate_of(annotator)
