@@ -60,8 +60,8 @@ def main() -> None:
         return
     folders = {Path(each).name: Path(each) for each in named.split(os.pathsep)}
     folders["now"], rows = Path(__file__).parents[1], []
-    for times, seeds in ((1, SEEDS), (10, SEEDS[:1])):
-        runs = [[in_release(each, times, seed) for each in folders.values()] for seed in seeds]
+    for times in (1, 10):
+        runs = [[in_release(each, times, seed) for each in folders.values()] for seed in SEEDS]
         found = np.mean(runs, axis=0)
         for name, (query, whole, error) in zip(folders, found, strict=True):
             rows.append([f"{1198 * times:,}", name, f"{1e3 * query:.1f} ms"])
