@@ -24,6 +24,7 @@ PRESSES = 120
 OPENINGS = 5
 SENTENCE = r"╭─[^╮]* · \d+ words?.*╯"
 """The item's frame, from its title to its last corner."""
+NEXT_PAGE = r"▲ \d+ more"
 DOING = {"encoding": "while encoding", "learning": "while re-ranking"}
 
 
@@ -71,7 +72,7 @@ def accept(terminal: Terminal, count: int, pause: float) -> tuple[float, str]:
         drawn += terminal.wait_for()
         began = time.perf_counter()
         terminal.send("\r")
-        if re.search(saved, terminal.wait_for(f"{saved}|Not saved yet")):
+        if re.search(saved, terminal.wait_for(f"{saved}|{NEXT_PAGE}")):
             terminal.wait_for(SENTENCE)
             return time.perf_counter() - began, drawn
 
