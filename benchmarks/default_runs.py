@@ -142,7 +142,7 @@ def gold_set(name: str) -> GoldSet:
     return GoldSet("text", sorted(set(gold)), items, gold, [], [], name=name)
 
 
-def _data(case: str, seed: int) -> GoldSet:
+def case_data(case: str, seed: int) -> GoldSet:
     name, *changes = case.split("+")
     data = gold_set(name).sample(ENCODED_ITEMS if "encoder" in changes else ITEMS, 0)
     if "shuffled" in changes:
@@ -159,7 +159,7 @@ def _data(case: str, seed: int) -> GoldSet:
 
 
 def _run(case: str, seed: int) -> Run:
-    data, encoder = _data(case, seed), "auto" if "+encoder" in case else None
+    data, encoder = case_data(case, seed), "auto" if "+encoder" in case else None
     settings = {"utility": data.utility, "seed": seed, "uses": 1, "embeddings": encoder}
     learner = lw.Learner(data.items, data.task, data.labels, **settings)
     model, gains = learner.model, learner.utility.matrix

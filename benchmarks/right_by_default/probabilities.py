@@ -33,7 +33,7 @@ def counts(probabilities: FloatArray, truth: IntArray) -> FloatArray:
     return np.array([sure.sum(), (sure & wrong).sum(), log_loss, handed, constant])
 
 
-def _wrong(totals: Sequence[FloatArray]) -> str:
+def wrong_shares(totals: Sequence[FloatArray]) -> str:
     """A share of few items is given as their count."""
     return " / ".join(
         f"{x[1] / x[0]:.1%}" if x[0] >= 20 else f"{x[1]:.0f} of {x[0]:.0f}" if x[0] else "none"
@@ -57,7 +57,7 @@ def _tagged(name: str, seed: int) -> list[FloatArray]:
     return found
 
 
-def _ratios(new: Sequence[FloatArray], old: Sequence[FloatArray]) -> str:
+def log_loss_ratios(new: Sequence[FloatArray], old: Sequence[FloatArray]) -> str:
     return " / ".join(f"{a[2] / b[2]:.2f}" for a, b in zip(new, old, strict=True))
 
 
@@ -73,17 +73,17 @@ def main() -> None:
         sizes = [size for size in SIZES if all(size in run.predictions for run in own)]
         new = [sum(counts(r.predictions[n].calibrated(), r.truth) for r in own) for n in sizes]
         plain = [sum(counts(r.predictions[n].plain, r.truth) for r in own) for n in sizes]
-        rows.append([case, _wrong(new), _handed(new), _ratios(new, plain), "", ""])
+        rows.append([case, wrong_shares(new), _handed(new), log_loss_ratios(new, plain), "", ""])
         if folder := arguments.release:
             old = np.zeros_like(new)
             for seed, run in zip(seeds, own, strict=True):
                 kept = datasets.runs_folder() / "defaults" / f"{case}_{seed}.{folder.name}"
                 found = released(folder, run, seed, "+encoder" in case, kept)
                 old += [counts(found[size], run.truth) for size in sizes]
-            rows[-1][-2:] = _ratios(new, old), _wrong(old)
+            rows[-1][-2:] = log_loss_ratios(new, old), wrong_shares(old)
     for name in arguments.tagging:
         totals = np.sum([_tagged(name, seed) for seed in seeds], axis=0)
-        rows.append([name, _wrong(totals), _handed(totals), "", "", ""])
+        rows.append([name, wrong_shares(totals), _handed(totals), "", "", ""])
     header = ["Task", "Wrong above 0.95", "Hand-over loss", "Log loss over a plain softmax's"]
     table("Probabilities", [*header, "Over the release's", "Its wrong above 0.95"], rows)
 

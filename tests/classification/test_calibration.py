@@ -6,6 +6,7 @@ import pytest
 import labelworth as lw
 from labelworth.models.calibration import SoftmaxPrior
 from labelworth.models.top_label import TopLabelCalibration, fit_top_label
+from labelworth.models.tuned.heads import ClassHead, fit_temperature
 
 
 def texts_with_flips(flips):
@@ -120,3 +121,28 @@ def test_labels_that_stand_apart_steepen_the_softmax_only_for_a_class_that_is_ra
     rare, common = (np.eye(2)[1 * (np.arange(100) < count)] for count in (2, 20))
     assert prior.for_rare_class(means, classes, rare).slope > 2 * prior.slope
     assert prior.for_rare_class(means, classes, common) is prior
+
+
+def tuned_outputs(count, overconfidence, seed):
+    """A network's outputs, whose true log odds are these over `overconfidence`, and the classes."""
+    rng = np.random.default_rng(seed)
+    log_odds = rng.normal(0, 1.2, count)
+    classes = (rng.logistic(size=count) < log_odds).astype(np.int64)
+    return np.column_stack([0 * log_odds, overconfidence * log_odds]), classes
+
+
+def test_a_few_held_out_labels_do_not_make_a_tuned_model_sure():
+    head = ClassHead(lw.Learner(["a", "b"], "text", ["a", "b"]).task)
+    pool, truth = tuned_outputs(2000, 5, seed=0)
+    wrong_and_sure = 0
+    for seed in range(1, 21):
+        found = head.predictive(pool, head.calibrate(*tuned_outputs(15, 5, seed), pool[:200]))
+        wrong_and_sure += np.mean((found.max(axis=1) > 0.95) & (found.argmax(axis=1) != truth))
+    assert wrong_and_sure / 20 < 0.003
+
+
+def test_many_held_out_labels_outweigh_the_prior_temperature():
+    head = ClassHead(lw.Learner(["a", "b"], "text", ["a", "b"]).task)
+    outputs, classes = tuned_outputs(1000, 5, seed=0)
+    plain = fit_temperature(outputs, classes)
+    assert plain < head.calibrate(outputs, classes, outputs).temperature < 1.2 * plain

@@ -27,7 +27,7 @@ from labelworth.models.tuned.heads import Calibration
 from labelworth.models.tuned.network import TunedNetwork
 from labelworth.saved.archive import pack
 from labelworth.saved.model import save_tuned
-from labelworth.tasks.base import Task
+from labelworth.tasks.base import LabelArray, Task
 from labelworth.types import Items, Label
 
 _POOL_SAMPLE = 200
@@ -92,7 +92,7 @@ def fine_tune(
     network = train_network(base, task, split.training, learner.seed, device, checkpoint, progress)
 
     progress("Calibrating, and comparing with the built-in model.")
-    tuned = _calibrate(network, split.held_out)
+    tuned = _calibrate(network, split)
     if tested is None:
         examples, built_in = split.held_out, _pool_predictions(split, split.held_out_indices)
     else:
@@ -139,7 +139,7 @@ def predict_as_tuned(learner: Learner, items: Items, model: str | None) -> Float
     task, split = learner.task, split_labels(learner, tested=True)
     base = BaseModel.choose(task, learner.pool_items, model)
     network = train_network(base, task, split.training, learner.seed, None, None, lambda _: None)
-    _calibrate(network, split.held_out)
+    _calibrate(network, split)
     return _predict(network, task.check(items))
 
 
@@ -159,20 +159,39 @@ def _unseen(learner: Learner, items: Items, labels: Sequence[Label]) -> Examples
     return Examples(checked, scorer.offsets, scorer.truth, weights).take(task, kept)
 
 
-def _calibrate(network: TunedNetwork, held_out: Examples) -> FloatArray:
+def calibration_data(
+    network: TunedNetwork, split: Split
+) -> tuple[FloatArray, LabelArray, FloatArray]:
+    """The arguments of the head's `calibrate`."""
+    learner, sample = split.built_in, _pool_sample(network, split)
+    pool = outputs = network.outputs(split.held_out.items, mixed_precision=True)
+    if len(sample):
+        unlabelled = learner.task.take(learner.pool_items, sample)
+        pool = np.vstack([outputs, network.outputs(unlabelled, mixed_precision=True)])
+    return outputs, split.held_out.labels.reshape(len(outputs), -1), pool
+
+
+def _calibrate(network: TunedNetwork, split: Split) -> FloatArray:
     """Calibrate the network, and predict each half of the items as calibrated on the other."""
-    head, outputs = network.head, network.outputs(held_out.items, mixed_precision=True)
-    labels = held_out.labels.reshape(len(outputs), -1)
+    head, held_out = network.head, split.held_out
+    outputs, labels, pool = calibration_data(network, split)
     odd_units = np.repeat(np.arange(len(held_out)) % 2 == 1, np.diff(held_out.offsets))
     odd = odd_units.reshape(labels.shape)[:, 0]
     from_odd, from_even = (
-        head.predictive(outputs, head.calibrate(outputs[half], labels[half]))
+        head.predictive(outputs, head.calibrate(outputs[half], labels[half], pool))
         for half in (odd, ~odd)
     )
-    temperature, deviation = head.calibrate(outputs, labels)
+    temperature, deviation = head.calibrate(outputs, labels, pool)
     network.rescale(1 / temperature)
     network.calibration = Calibration(deviation=deviation)
     return np.where(odd_units[:, None], from_even, from_odd)
+
+
+def _pool_sample(network: TunedNetwork, split: Split) -> IntArray:
+    """Random unlabelled items, of those that the network can read."""
+    learner, pool = split.built_in, split.built_in.pool_items
+    sample = np.random.default_rng(learner.seed).permutation(split.unlabelled)[:_POOL_SAMPLE]
+    return sample[[network.inputs.can_read(pool[at]) for at in sample.tolist()]]
 
 
 def _pool_predictions(split: Split, indices: IntArray) -> FloatArray:
@@ -183,12 +202,10 @@ def _leads_on_pool(
     network: TunedNetwork, split: Split, on_held_out: tuple[FloatArray, FloatArray]
 ) -> bool:
     """Whether the network's lead on the held-out items is likely to hold on the unlabelled ones."""
-    learner, pool = split.built_in, split.built_in.pool_items
-    sample = np.random.default_rng(learner.seed).permutation(split.unlabelled)[:_POOL_SAMPLE]
-    sample = sample[[network.inputs.can_read(pool[at]) for at in sample.tolist()]]
+    learner, sample = split.built_in, _pool_sample(network, split)
     if len(sample) < min(len(split.held_out), _POOL_SAMPLE // 2):  # Little was left to choose from.
         return True
-    task = learner.task
+    task, pool = learner.task, learner.pool_items
     on_pool = _predict(network, task.take(pool, sample)), _pool_predictions(split, sample)
     return comparison.lead_on_pool(task, learner.utility, split.held_out, on_held_out, on_pool) > 0
 

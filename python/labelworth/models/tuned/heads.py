@@ -11,8 +11,15 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from labelworth.arrays import FloatArray
+from labelworth.models.top_label import fit_top_label
 from labelworth.tasks.base import LabelArray, Task, is_labelled
 from labelworth.tasks.regression import CERTAIN
+
+TEMPERATURE_SD = 0.2
+"""The prior's deviation in log temperature.
+
+`python -m benchmarks.fine_tuning_calibration --first-seed 100 --sds 0.1 0.2 0.3` compares others.
+"""
 
 
 class Calibration(NamedTuple):
@@ -22,6 +29,19 @@ class Calibration(NamedTuple):
     """The outputs are divided by it."""
     deviation: float = 0.0
     """For numbers, the standard deviation of the errors."""
+
+
+def fit_temperature(
+    logits: FloatArray, classes: LabelArray, median: float = 1, sd: float = 1
+) -> float:
+    """The MAP temperature, under a normal prior on its logarithm."""
+    from scipy.optimize import minimize_scalar  # Slow to import, and not needed to predict.
+
+    def loss(log_ratio: float) -> float:
+        logs = log_softmax(logits / (median * np.exp(log_ratio)), axis=1)
+        return float((log_ratio / sd) ** 2 / 2 - logs[np.arange(len(classes)), classes].sum())
+
+    return float(median * np.exp(minimize_scalar(loss, bounds=(-4, 4)).x))
 
 
 class ClassHead:
@@ -53,21 +73,28 @@ class ClassHead:
         """Shape (units, classes)."""
         return np.asarray(softmax(self._logits(outputs) / calibration.temperature, axis=1))
 
-    def calibrate(self, outputs: FloatArray, labels: LabelArray) -> Calibration:
-        """The most probable temperature, under a standard normal prior on its logarithm.
+    def calibrate(self, outputs: FloatArray, labels: LabelArray, pool: FloatArray) -> Calibration:
+        """The most probable temperature, under a prior that `top_label` centres.
 
-        Without the prior, a few labels that are all predicted rightly would drive it to zero.
+        A few held-out labels may all be right by chance. So the prior is the temperature at which
+        the surest item gets the confidence that a built-in model would be allowed. That model's
+        heavier tail is not used itself, since only a temperature can be part of the weights.
+
+        Args:
+            outputs: Those of the held-out items.
+            labels: Their labels.
+            pool: The outputs for a sample of the pool.
         """
-        from scipy.optimize import minimize_scalar  # Slow to import, and not needed to predict.
-
         known = is_labelled(labels.ravel())
         logits, classes = self._logits(outputs)[known], labels.ravel()[known]
-
-        def loss(log_temperature: float) -> float:
-            logs = log_softmax(logits / np.exp(log_temperature), axis=1)
-            return float(log_temperature**2 / 2 - logs[np.arange(len(classes)), classes].sum())
-
-        return Calibration(float(np.exp(minimize_scalar(loss, bounds=(-4, 4)).x)))
+        plain, sample = fit_temperature(logits, classes), self._logits(pool)
+        on_pool, held_out = softmax(sample / plain, axis=1), softmax(logits / plain, axis=1)
+        surest = on_pool.max(axis=1).argmax()
+        tail = fit_top_label(on_pool, held_out, classes, directional=True, noisy=True)
+        temperatures = plain * np.geomspace(100, 1, 200)
+        confidences = softmax(sample[surest] / temperatures[:, None], axis=1).max(axis=1)
+        prior = np.interp(tail.apply(on_pool[[surest]]).max(), confidences, temperatures)
+        return Calibration(fit_temperature(logits, classes, float(prior), TEMPERATURE_SD))
 
 
 class MultiLabelHead(ClassHead):
@@ -104,7 +131,7 @@ class RegressionHead(ClassHead):
     def predictive(self, outputs: FloatArray, calibration: Calibration) -> FloatArray:
         return np.column_stack([outputs, np.full(len(outputs), calibration.deviation)])
 
-    def calibrate(self, outputs: FloatArray, labels: LabelArray) -> Calibration:
+    def calibrate(self, outputs: FloatArray, labels: LabelArray, pool: FloatArray) -> Calibration:
         deviation = float(np.sqrt(np.nanmean((outputs - labels) ** 2)))
         return Calibration(deviation=max(deviation, CERTAIN))
 
