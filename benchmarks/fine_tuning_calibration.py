@@ -18,7 +18,12 @@ from scipy.special import softmax
 import labelworth as lw
 from benchmarks.default_runs import SIZES, case_data, options
 from benchmarks.fine_tuning import Results, kept
-from benchmarks.right_by_default.probabilities import counts, log_loss_ratios, wrong_shares
+from benchmarks.right_by_default.probabilities import (
+    counts,
+    label_up_to,
+    log_loss_ratios,
+    wrong_shares,
+)
 from benchmarks.savings_classification import table
 from labelworth.arrays import FloatArray
 from labelworth.fine_tuning.base_model import BaseModel
@@ -47,9 +52,7 @@ def _counts(case: str, seed: int, sds: list[float]) -> Iterator[list[FloatArray]
     data = case_data(case, seed)
     learner = lw.Learner(data.items, data.task, data.labels, seed=seed)
     for size in SIZES:
-        while (have := len(learner.labelled)) < size:
-            queries = learner.query(min(max(have // 10, 5), size - have))
-            learner.teach_all({query.index: data.gold[query.index] for query in queries})
+        label_up_to(size, learner, data)
         run = kept(f"{case}-{seed}-{size}-outputs", partial(_outputs, learner, data))
         head, held_out, labels = heads.ClassHead(learner.task), run["held_out"], run["labels"]
         temperatures = [heads.fit_temperature(held_out, labels.ravel())]

@@ -1,7 +1,7 @@
 """Whether confident predictions are right, and what handing over the others loses.
 
     python -m benchmarks.right_by_default.probabilities [--seeds 2] [--tasks A B] [--tagging A B]
-        [--release FOLDER]
+        [--several A B] [--release FOLDER]
 
 Each cell gives the figure at 50, 100 and 300 labels, which are sentences for tagging.
 """
@@ -15,10 +15,12 @@ import numpy as np
 
 import labelworth as lw
 from benchmarks import datasets
-from benchmarks.default_runs import FITTED, LEFT_OUT, OVERLAPPING, SIZES, options, runs
+from benchmarks.default_runs import FITTED, LEFT_OUT, OVERLAPPING, POOL, SIZES, options, runs
 from benchmarks.right_by_default.released import released
 from benchmarks.savings_classification import table
+from benchmarks.savings_records import texts
 from labelworth.arrays import FloatArray, IntArray
+from labelworth.simulation.dataset import GoldSet
 
 HAND_OVER = 0.05
 
@@ -57,6 +59,28 @@ def _tagged(name: str, seed: int) -> list[FloatArray]:
     return found
 
 
+def _several(case: str, seed: int) -> list[FloatArray]:
+    """For each size, the `counts` of the labels that are predicted to apply."""
+    name, *encoder = case.split("+")
+    data, found = texts(name, seed).sample(POOL, seed), []
+    settings = {"answer": "several", "seed": seed, "embeddings": "auto" if encoder else None}
+    learner = lw.Learner(data.items, data.task, data.labels, **settings)
+    truth = np.array([[label in gold for label in data.labels] for gold in data.test_gold])
+    for size in SIZES:
+        label_up_to(size, learner, data)
+        applies = np.asarray(learner.predict_proba(data.test_items))
+        given = applies[applies > 0.5]
+        found.append(counts(np.column_stack([1 - given, given]), truth[applies > 0.5].astype(int)))
+    return found
+
+
+def label_up_to(size: int, learner: lw.Learner, data: GoldSet) -> None:
+    """Teach the learner's queries, a tenth of the labels in hand at a time."""
+    while (have := len(learner.labelled)) < size:
+        queries = learner.query(min(max(have // 10, 5), size - have))
+        learner.teach_all({query.index: data.gold[query.index] for query in queries})
+
+
 def log_loss_ratios(new: Sequence[FloatArray], old: Sequence[FloatArray]) -> str:
     return " / ".join(f"{a[2] / b[2]:.2f}" for a, b in zip(new, old, strict=True))
 
@@ -65,6 +89,8 @@ def main() -> None:
     encoded = ("reviews+encoder", "stance+encoder")
     parser = options(__doc__, (*LEFT_OUT, *encoded, *FITTED, *OVERLAPPING))
     parser.add_argument("--tagging", nargs="*", default=("ewt", "wnut"))
+    several = ("nlupp", "nlupp+encoder", "goemotions", "goemotions+encoder")
+    parser.add_argument("--several", nargs="*", default=several)
     parser.add_argument("--release", type=Path, help="an earlier checkout, with its core built")
     arguments, rows = parser.parse_args(), []
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
@@ -84,6 +110,9 @@ def main() -> None:
     for name in arguments.tagging:
         totals = np.sum([_tagged(name, seed) for seed in seeds], axis=0)
         rows.append([name, wrong_shares(totals), _handed(totals), "", "", ""])
+    for case in arguments.several:
+        totals = np.sum([_several(case, seed) for seed in seeds], axis=0)
+        rows.append([case, wrong_shares(totals), "", "", "", ""])
     header = ["Task", "Wrong above 0.95", "Hand-over loss", "Log loss over a plain softmax's"]
     table("Probabilities", [*header, "Over the release's", "Its wrong above 0.95"], rows)
 

@@ -146,3 +146,21 @@ def test_many_held_out_labels_outweigh_the_prior_temperature():
     outputs, classes = tuned_outputs(1000, 5, seed=0)
     plain = fit_temperature(outputs, classes)
     assert plain < head.calibrate(outputs, classes, outputs).temperature < 1.2 * plain
+
+
+def test_a_label_that_is_often_left_off_is_not_given_with_confidence(tmp_path):
+    """A word calls for its label, but a quarter of those labels are left off."""
+    rng, names = np.random.default_rng(0), ["anger", "joy", "pride", "fear"]
+    own = rng.choice(names, 900).tolist()
+    texts = [
+        " ".join([name] * rng.integers(1, 6) + [f"word{x}" for x in rng.integers(60, size=3)])
+        for name in own
+    ]
+    gold = [[name] * (rng.random() < 0.75) for name in own]
+    learner = lw.Learner(texts[:400], "text", names, answer="several")
+    learner.teach_all(dict(enumerate(gold[:100])))
+    found = np.asarray(learner.predict_proba(texts[400:]))
+    assert 0.75 < found.max() < 0.95
+    assert np.median(found) < 0.05
+    learner.save_model(tmp_path / "model")
+    assert np.max(lw.load_model(tmp_path / "model").predict_proba(texts[400:])) < 0.95

@@ -134,7 +134,7 @@ class Teacher:
     mentions: Sequence[tuple[Mentions, FloatArray]] = ()
     """Words of the labels' names, and what finding them adds to each label's score."""
     top_label: TopLabelCalibration | None = None
-    """What follows the link, for a classifier."""
+    """What follows the link, for classes or labels."""
 
 
 def predictive(model: Predictor, task: Task, items: Any) -> tuple[FloatArray, IntArray]:

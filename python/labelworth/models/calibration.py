@@ -2,7 +2,7 @@
 
 There is one calibration for each kind of label: `SoftmaxCalibration` for classes,
 `SigmoidCalibration` for multi-label and `NormalCalibration` for regression. Each is fitted to
-leave-one-out predictions. A classifier's softmax is followed by `top_label`.
+leave-one-out predictions. The softmax and the sigmoids are followed by `top_label`.
 """
 
 from __future__ import annotations

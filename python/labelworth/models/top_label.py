@@ -17,7 +17,7 @@ probability that the model has learned nothing at all.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -59,6 +59,8 @@ CONFIDENT = 0.88
 """Only labels predicted at least so surely say anything of the tail. Until they show otherwise,
 one in `PRIOR_LABELS` of them is taken to be wrong."""
 PRIOR_LABELS = 10
+_NO_KNEE = 1000.0
+"""Beyond the log odds of any probability that a float can hold."""
 
 
 @dataclass(frozen=True)
@@ -137,3 +139,18 @@ def fit_top_label(
         shares=np.maximum((counts + 1) / (counts + 1).sum(), 0.5),
         learnability=learnability,
     )
+
+
+def fit_multi_label(
+    pool: FloatArray, left_out: FloatArray, applies: IntArray
+) -> TopLabelCalibration:
+    """`fit_top_label` for the confidence that a label applies, in rows of "does not" and "does".
+
+    That a label does not apply is nearly always right, so those rows are left as they are. Among
+    them the others' errors would not show.
+    """
+    given = left_out[:, 1] > 0.5
+    fitted = fit_top_label(
+        pool[pool[:, 1] > 0.5], left_out[given], applies[given], directional=False, noisy=True
+    )
+    return replace(fitted, knees=np.array([_NO_KNEE, fitted.knees[1]]))

@@ -22,7 +22,7 @@ from labelworth.models.gp.label_prior import ZeroShotFeatures
 from labelworth.models.gp.posterior import LatentCoupling, LatentPosterior
 from labelworth.models.gp.process import GaussianProcess, NoisyTargets
 from labelworth.models.skill import ModelSkill
-from labelworth.models.top_label import TopLabelCalibration, fit_top_label
+from labelworth.models.top_label import TopLabelCalibration, fit_multi_label, fit_top_label
 from labelworth.tasks.base import UNLABELLED, Items, is_labelled
 from labelworth.tasks.scale import Scale
 
@@ -32,6 +32,16 @@ MAX_MULTI_LABEL_SKILL = 300
 """The most of those on which its skill is measured."""
 TOP_LABEL_SAMPLE = 1000
 """About how many of the pool's items show how sure a classifier is on average."""
+
+
+def _pool_sample(
+    posterior: LatentPosterior, size: int, labelled: IntArray, left_out: FloatArray
+) -> tuple[slice, FloatArray]:
+    """Some of the first `size` items, and their latent means, leave-one-out where labelled."""
+    step = size // TOP_LABEL_SAMPLE + 1
+    means, sampled = posterior.means[:size:step].copy(), (labelled % step == 0) & (labelled < size)
+    means[labelled[sampled] // step] = left_out[sampled]
+    return slice(None, size, step), means
 
 
 class GPClassifier(GaussianProcess):
@@ -109,10 +119,7 @@ class GPClassifier(GaussianProcess):
         held, means = posterior.leave_one_out()
         self._left_out, exact = (items[held], means), held < len(labels)
         labelled = means[exact], labels[held[exact]]
-        step = self.kernel.fitted_size // TOP_LABEL_SAMPLE + 1
-        pool, rows = posterior.means[: self.kernel.fitted_size : step].copy(), items[held]
-        sampled = (rows % step == 0) & (rows < self.kernel.fitted_size)
-        pool[rows[sampled] // step] = means[sampled]
+        _, pool = _pool_sample(posterior, self.kernel.fitted_size, *self._left_out)
         weight = posterior.params.zero_shot_weight
         prior = calibration.SoftmaxPrior.default(self._classes, self.kernel.directional, weight)
         if exact.all():
@@ -238,10 +245,23 @@ class GPMultiLabel(GaussianProcess):
         if self._fitted_block is not self.kernel.blocks[0]:
             self._fit_zero_shot()
         held, means = posterior.leave_one_out()
+        sample, pool = _pool_sample(posterior, self.kernel.fitted_size, items[held], means)
         held, means = held[-MAX_MULTI_LABEL_CALIBRATION:], means[-MAX_MULTI_LABEL_CALIBRATION:]
         applies = labels.reshape(-1, self._count)[held].astype(float)
         self._left_out = items[held], means, applies
-        self.calibration = self._fit_sigmoid(means, self._features[items[held]], applies)
+        features = self._features[items[held]]
+        self.calibration = self._fit_sigmoid(means, features, applies)
+        self.top_label = fit_multi_label(
+            self.calibration.probabilities(pool, self._features[sample]),
+            self.calibration.probabilities(means, features),
+            applies.ravel().astype(np.int64),
+        )
+
+    def _link(self, means: FloatArray, features: Float32Array) -> FloatArray:
+        probabilities = self.calibration.probabilities(means, features)
+        given = np.flatnonzero(probabilities[:, 1] > 0.5)  # Few, and no other row would change.
+        probabilities[given] = self.top_label.apply(probabilities[given])
+        return probabilities
 
     def _fit_sigmoid(
         self, means: FloatArray, features: Float32Array, applies: FloatArray
@@ -270,13 +290,11 @@ class GPMultiLabel(GaussianProcess):
     def _probabilities_from(
         self, means: FloatArray, variances: FloatArray, items: IntArray | slice
     ) -> FloatArray:
-        return self.calibration.probabilities(means, self._features[items])
+        return self._link(means, self._features[items])
 
     def predict_proba(self, items: Items) -> FloatArray:
         posterior, points = self.posterior, self.kernel.points(items)
-        return self.calibration.probabilities(
-            posterior.means_at(points), self._zero_shot.at(items, points.semantic)
-        )
+        return self._link(posterior.means_at(points), self._zero_shot.at(items, points.semantic))
 
     def export(self) -> Teacher:
         self.update()
@@ -289,7 +307,8 @@ class GPMultiLabel(GaussianProcess):
             return found
 
         mentions = zip(self._make_zero_shot(MIN_ITEMS).mentions, weights, strict=False)
-        return replace(self._teacher("sigmoid", logits), mentions=list(mentions))
+        teacher = self._teacher("sigmoid", logits)
+        return replace(teacher, mentions=list(mentions), top_label=self.top_label)
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> Coupling:
         return MultiLabelCoupling(self, candidates, targets)
