@@ -105,6 +105,8 @@ async def label(folder: Path, gold: list) -> Counter:
                 else:
                     wrong = sum(a != b for a, b in zip(editor.label(), truth, strict=True))
                     counts.update(units=len(truth), wrong=wrong)
+                    if not (wrong or editor.spans or editor.item.shown):
+                        await press(list(work.labels.keys[truth[editor.draft.cursor]]))
                     while editor.label() != truth:
                         await press(word_keys(work, truth))
                     while work.editor is editor:

@@ -144,7 +144,7 @@ KINDS = {
     "tags": (
         {**TAGS, "suggestions": False},
         ["NOUN", "NOUN", "VERB", "NOUN"],
-        ["S", "v", "Enter"],
+        ["Enter", "S", "v", "Enter"],
         [(2, 2), "VERB", "Accept"],
     ),
     "spans": (

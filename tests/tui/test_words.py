@@ -25,6 +25,15 @@ async def test_enter_accepts_what_the_first_screen_shows(project, annotate, save
         assert "4.90" in ui.text
 
 
+async def test_enter_saves_no_tags_that_nobody_suggested_or_chose(project, annotate, saved):
+    folder = project(suggestions=False)
+    async with annotate(folder) as ui:
+        await ui.press("enter")
+        assert "no suggestion to accept" in ui.text and saved(folder) == {}
+        await ui.press("n", "enter")
+    assert list(saved(folder).values()) == [["NOUN"] * 4]
+
+
 async def test_keys_typed_in_one_burst_keep_their_order(project, annotate, saved):
     folder = project()
     async with annotate(folder) as ui:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from labelworth.errors import InputError
 from labelworth.text.iob2 import OUTSIDE, type_of
 from labelworth.workbench.views import Assignment, Label
 from labelworth_tui.draft import Draft, SpanDraft
@@ -78,6 +79,10 @@ class WordEditor(Editor):
     def enter(self) -> bool:
         if (search := self.search) is not None and search.choice is not None:
             self.apply_label(search.choice)
+        draft = self.draft
+        untouched = draft.uncertain == draft.asked and draft.tags == draft.offered
+        if search is None and untouched and self.item.shown is None and not self.spans:
+            raise InputError("there is no suggestion to accept; tag the words")
         return search is not None
 
     def undo(self) -> bool:

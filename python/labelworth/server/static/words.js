@@ -302,8 +302,17 @@ export class WordEditor extends PickerEditor {
 
   enter() {
     const { typing, open, highlighted } = this.picker;
-    if (typing && open && highlighted !== null) this.choose(highlighted);
-    return typing && open;
+    if (typing && open) {
+      if (highlighted !== null) this.choose(highlighted);
+      return true;
+    }
+    const untouched =
+      this.uncertain.size === this.asked.size &&
+      this.tags.every((tag, at) => tag === this.offered[at]);
+    if (untouched && this.item.shown == null && !this.spans) {
+      throw new Error("there is no suggestion to accept; tag the words");
+    }
+    return false;
   }
 
   undo() {
