@@ -18,6 +18,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -81,11 +82,12 @@ def kept(key: object, compute: Callable[[], Any]) -> Any:
 
 def ask_peers(python: str, request: dict[str, Any]) -> Any:
     def run() -> Any:
-        command = [python, "-I", str(Path(__file__).with_name("screening_peers.py"))]
-        done = subprocess.run(
-            command, input=json.dumps(request), stdout=subprocess.PIPE, text=True, check=True
-        )
-        return json.loads(done.stdout)
+        command = [Path(python).absolute(), "-I", Path(__file__).with_name("screening_peers.py")]
+        with TemporaryDirectory() as scratch:  # ASReview leaves a cache where it runs.
+            reply = subprocess.check_output(
+                command, input=json.dumps(request), text=True, cwd=scratch
+            )
+        return json.loads(reply)
 
     return kept(request, run)
 
