@@ -168,9 +168,11 @@ def test_a_source_that_answers_at_random_is_soon_not_bought():
                 learner.observe(query.index, label, query.source)
             bought.append(sum(query.source == "junk" for query in queries))
         assert bought[:2] == [100, 100]
-        checked = sum(final.sources == ("junk", "expert") for final in learner.final_labels())
-        accuracy = learner.reliability()["junk"].accuracy
-        dropped += not any(bought[2:]) and checked >= 16 and accuracy < 0.55
+        if any(bought[2:]):
+            continue
+        dropped += 1
+        assert sum(final.sources == ("junk", "expert") for final in learner.final_labels()) >= 16
+        assert learner.reliability()["junk"].accuracy < 0.55
     # In about one run of twenty, 200 random answers happen to agree with the items' features.
     assert dropped >= 17
 
