@@ -18,13 +18,9 @@ from scipy.special import softmax
 import labelworth as lw
 from benchmarks.default_runs import SIZES, case_data, options
 from benchmarks.fine_tuning import Results, kept
-from benchmarks.right_by_default.probabilities import (
-    counts,
-    label_up_to,
-    log_loss_ratios,
-    wrong_shares,
-)
+from benchmarks.right_by_default.probabilities import counts, log_loss_ratios, wrong_shares
 from benchmarks.savings_classification import table
+from benchmarks.savings_records import label_up_to
 from labelworth.arrays import FloatArray
 from labelworth.fine_tuning.base_model import BaseModel
 from labelworth.fine_tuning.examples import split_labels

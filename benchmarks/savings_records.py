@@ -45,17 +45,21 @@ def score(learner: lw.Learner, data: GoldSet) -> float:
     return 100 * np.mean([a == b for a, b in pairs])
 
 
+def label_up_to(size: int, learner: lw.Learner, data: GoldSet, least: int = 5) -> None:
+    """Teach the learner's queries, in batches of a tenth of the labels in hand or else `least`."""
+    while (have := len(learner.labelled)) < size:
+        queries = learner.query(min(max(have // 10, least), size - have))
+        learner.teach_all({query.index: data.gold[query.index] for query in queries})
+
+
 def curve(data: GoldSet, marks: Sequence[int], seed: int, **options: Any) -> list[float]:
     """The score at each number of labels. A batch is a tenth of those in hand, and at least ten."""
     learner = lw.Learner(
         data.items, data.task, data.labels, answer=data.answer, seed=seed, **options
     )
-    scores, count = [], 0
+    scores = []
     for mark in marks:
-        while count < mark:
-            queries = learner.query(min(max(count // 10, 10), mark - count))
-            learner.teach_all({query.index: data.gold[query.index] for query in queries})
-            count += len(queries)
+        label_up_to(mark, learner, data, least=10)
         scores.append(score(learner, data))
     return scores
 

@@ -18,9 +18,8 @@ from benchmarks import datasets
 from benchmarks.default_runs import FITTED, LEFT_OUT, OVERLAPPING, POOL, SIZES, options, runs
 from benchmarks.right_by_default.released import released
 from benchmarks.savings_classification import table
-from benchmarks.savings_records import texts
+from benchmarks.savings_records import label_up_to, texts
 from labelworth.arrays import FloatArray, IntArray
-from labelworth.simulation.dataset import GoldSet
 
 HAND_OVER = 0.05
 
@@ -72,13 +71,6 @@ def _several(case: str, seed: int) -> list[FloatArray]:
         given = applies[applies > 0.5]
         found.append(counts(np.column_stack([1 - given, given]), truth[applies > 0.5].astype(int)))
     return found
-
-
-def label_up_to(size: int, learner: lw.Learner, data: GoldSet) -> None:
-    """Teach the learner's queries, a tenth of the labels in hand at a time."""
-    while (have := len(learner.labelled)) < size:
-        queries = learner.query(min(max(have // 10, 5), size - have))
-        learner.teach_all({query.index: data.gold[query.index] for query in queries})
 
 
 def log_loss_ratios(new: Sequence[FloatArray], old: Sequence[FloatArray]) -> str:

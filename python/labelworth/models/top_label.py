@@ -107,7 +107,7 @@ def fit_top_label(
     classes: IntArray,
     directional: bool,
     *,
-    noisy: bool = False,
+    assume_learned: bool = False,
 ) -> TopLabelCalibration:
     """The calibration for a task, from a softmax's predictions.
 
@@ -116,8 +116,8 @@ def fit_top_label(
         left_out: Its leave-one-out probabilities for the items with exact labels.
         classes: Those items' classes.
         directional: Whether the kernel compares vectors by angle.
-        noisy: Whether there are noisy answers too. The exact labels are then checks of doubtful
-            answers, and say little of what was learned.
+        assume_learned: Whether to fit the tail alone, where these labels say little of what was
+            learned. Beside noisy answers, for example, they are checks of the doubtful ones.
     """
     c, counts = TOP_LABEL, np.bincount(classes, minlength=pool.shape[1])
     wrong = (left_out.argmax(axis=1) != classes)[left_out.max(axis=1) > CONFIDENT]
@@ -130,7 +130,7 @@ def fit_top_label(
     majority = logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9))
     knees = np.maximum(knee, majority * (c.directional_majority if directional else 1))
     learnability = 1.0
-    if len(classes) and not noisy:
+    if len(classes) and not assume_learned:
         log_odds = class_skill(left_out, classes, CALIBRATION.bias_sd).log_odds
         learnability = float(expit(log_odds + c.early_labels / len(classes) - 1))
     return TopLabelCalibration(
@@ -149,8 +149,8 @@ def fit_multi_label(
     That a label does not apply is nearly always right, so those rows are left as they are. Among
     them the others' errors would not show.
     """
-    given = left_out[:, 1] > 0.5
+    pool, given = pool[pool[:, 1] > 0.5], left_out[:, 1] > 0.5
     fitted = fit_top_label(
-        pool[pool[:, 1] > 0.5], left_out[given], applies[given], directional=False, noisy=True
+        pool, left_out[given], applies[given], directional=False, assume_learned=True
     )
     return replace(fitted, knees=np.array([_NO_KNEE, fitted.knees[1]]))

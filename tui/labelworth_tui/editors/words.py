@@ -77,13 +77,15 @@ class WordEditor(Editor):
         self.draft.replace(list(label))
 
     def enter(self) -> bool:
-        if (search := self.search) is not None and search.choice is not None:
-            self.apply_label(search.choice)
+        if self.search is not None:
+            if self.search.choice is not None:
+                self.apply_label(self.search.choice)
+            return True
         draft = self.draft
         untouched = draft.uncertain == draft.asked and draft.tags == draft.offered
-        if search is None and untouched and self.item.shown is None and not self.spans:
+        if untouched and self.item.shown is None and not self.spans:
             raise InputError("there is no suggestion to accept; tag the words")
-        return search is not None
+        return False
 
     def undo(self) -> bool:
         return self.draft.undo()

@@ -134,7 +134,7 @@ class GPClassifier(GaussianProcess):
             softmax(labelled[0]),
             labelled[1],
             self.kernel.directional,
-            noisy=not exact.all(),
+            assume_learned=not exact.all(),
         )
 
     def _probabilities_from(

@@ -90,7 +90,7 @@ class ClassHead:
         plain, sample = fit_temperature(logits, classes), self._logits(pool)
         on_pool, held_out = softmax(sample / plain, axis=1), softmax(logits / plain, axis=1)
         surest = on_pool.max(axis=1).argmax()
-        tail = fit_top_label(on_pool, held_out, classes, directional=True, noisy=True)
+        tail = fit_top_label(on_pool, held_out, classes, directional=True, assume_learned=True)
         temperatures = plain * np.geomspace(100, 1, 200)
         confidences = softmax(sample[surest] / temperatures[:, None], axis=1).max(axis=1)
         prior = np.interp(tail.apply(on_pool[[surest]]).max(), confidences, temperatures)
