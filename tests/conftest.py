@@ -11,6 +11,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # New projects and the demo take no encoder, unless a test asks for one.
 os.environ["LABELWORTH_EMBEDDINGS"] = "none"
+# A Dask worker's profiler calls `sys._current_frames`, which in early releases of Python 3.11
+# deadlocks if a garbage collection falls within it (CPython's issue 106883).
+os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
