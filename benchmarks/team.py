@@ -55,6 +55,8 @@ def annotate(folder: Path, name: str, labels: int) -> None:
             clock.passes(seconds)
             time.sleep(0.002)
             note("leaving", item.id)
+            if item.unpaid:  # It says so on the screen: an undo came after the budget was spent.
+                seconds = 0
             if rng.random() < 0.03:
                 workbench.skip()
                 note("skipped", item.id, seconds)

@@ -90,9 +90,8 @@ def test_no_budget_is_exceeded_and_nothing_is_paid_twice(budget, quality, explor
 
 
 @pytest.mark.parametrize("exploration", ["skill", "full", "random", "ucb"])
-@pytest.mark.parametrize(
-    ("quality", "maximise"), itertools.product(["sum", "average", "worst"], [False, True])
-)
+@pytest.mark.parametrize("quality", ["sum", "average", "worst"])
+@pytest.mark.parametrize("maximise", [False, True])
 @pytest.mark.parametrize("binary", [False, True])
 def test_an_ample_budget_gives_the_exact_answer(exploration, quality, maximise, binary):
     metric = Counted(losses(1, solutions=6, tests=20, binary=binary))
