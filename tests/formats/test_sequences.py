@@ -84,8 +84,8 @@ def test_a_project_tags_by_distant_neighbours_and_saves_its_model(tmp_path, monk
 
 def test_whole_sequences_are_classified_by_their_k_mers(tmp_path):
     # The motif comes after the characters that a word's n-grams are taken from.
-    pool = [each + "GATTACAGGC" * (at % 2) + each[:9] for at, each in enumerate(bases(160, 0))]
-    gold = ["no", "yes"] * 80
+    pool = [each + "GATTACAGGC" * (at % 2) + each[:9] for at, each in enumerate(bases(1100, 0))]
+    gold = ["no", "yes"] * 550
     learner = lw.Learner(pool[:100], "text", ["no", "yes"])
     assert default_model(learner.task, pool) is None
     learner.teach_all(dict(enumerate(gold[:100])))
