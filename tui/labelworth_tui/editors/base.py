@@ -46,6 +46,11 @@ class Editor(ABC):
         """The label that stands out among those for a whole item."""
         return None
 
+    @property
+    def blank(self) -> bool:
+        """Whether nothing was suggested or chosen yet, so that there is nothing to accept."""
+        return False
+
     @staticmethod
     def format_label(label: Label) -> str:
         """A whole item's label as text."""

@@ -62,9 +62,12 @@ class ClassEditor(ChoiceEditor):
         self._undecided = item.shown is None
 
     @property
+    def blank(self) -> bool:
+        return self._undecided and not (self.search is not None and self.search.typed)
+
+    @property
     def highlighted(self) -> str | None:
-        typed = self.search is not None and self.search.typed
-        return None if self._undecided and not typed else super().highlighted
+        return None if self.blank else super().highlighted
 
     def label(self) -> Label | None:
         return self.highlighted

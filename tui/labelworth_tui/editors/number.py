@@ -74,9 +74,13 @@ class NumberEditor(Editor):
         except ValueError:
             raise InputError(f"{self.text} is not a number; type one such as 12 or -0.5") from None
 
+    @property
+    def blank(self) -> bool:
+        return not self.text
+
     def enter(self) -> bool:
         self._refused = True
-        if not self.text:
+        if self.blank:
             raise InputError(f"there is no suggestion to accept; type {self.scale.wording}")
         return False
 

@@ -76,14 +76,18 @@ class WordEditor(Editor):
     def adopt(self, label: Label) -> None:
         self.draft.replace(list(label))
 
+    @property
+    def blank(self) -> bool:
+        draft = self.draft
+        untouched = draft.uncertain == draft.asked and draft.tags == draft.offered
+        return untouched and self.item.shown is None and not self.spans
+
     def enter(self) -> bool:
         if self.search is not None:
             if self.search.choice is not None:
                 self.apply_label(self.search.choice)
             return True
-        draft = self.draft
-        untouched = draft.uncertain == draft.asked and draft.tags == draft.offered
-        if untouched and self.item.shown is None and not self.spans:
+        if self.blank:
             raise InputError("there is no suggestion to accept; tag the words")
         return False
 

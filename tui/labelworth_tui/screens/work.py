@@ -138,7 +138,8 @@ class WorkScreen(Screen[None]):
         elif isinstance(self.editor, PageEditor):
             commands = ["accept", "find_label", "undo", "skip", "many", "search", "pause"]
         else:
-            commands = ["accept", "next_doubt"] if self._for_words else ["accept"]
+            commands = [] if self.editor.blank else ["accept"]
+            commands += ["next_doubt"] * self._for_words
             commands += ["enlarge"] * (self.image_card is not None)
             commands += ["other_answer"] * (len(self.editor.item.answers) > 1)
             commands += [
