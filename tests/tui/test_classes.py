@@ -117,9 +117,9 @@ async def test_enter_saves_nothing_without_a_suggestion(project, annotate, saved
         await ui.press("enter")
         assert (item.shown, saved(folder)) == (None, {})
         assert "choose a label" in ui.text and "▸topic" not in ui.text
-        assert "accept" not in ui.text.rstrip().splitlines()[-1]
+        assert "accept" not in ui.lines[-1]
         await ui.press("tab", "tab")
-        assert "accept" in ui.text.rstrip().splitlines()[-1]
+        assert "accept" in ui.lines[-1]
         await ui.press("enter")
     assert saved(folder) == {item.id: "topic1"}
 

@@ -63,7 +63,8 @@ class ClassEditor(ChoiceEditor):
 
     @property
     def blank(self) -> bool:
-        return self._undecided and not (self.search is not None and self.search.typed)
+        found = self.search is not None and self.search.typed and self.search.choice is not None
+        return self._undecided and not found
 
     @property
     def highlighted(self) -> str | None:
@@ -73,13 +74,13 @@ class ClassEditor(ChoiceEditor):
         return self.highlighted
 
     def enter(self) -> bool:
-        if self._undecided and self.highlighted is None:
+        if self.blank:
             raise InputError("there is no suggestion to accept; choose a label")
         return False
 
     def press(self, key: str) -> bool:
         moves = ("left", "right") if self.search is None else ("up", "down")
-        if self._undecided and self.highlighted is None and key in (*moves, "tab", "shift+tab"):
+        if self.blank and key in (*moves, "tab", "shift+tab"):
             self._undecided = False
             return True
         return super().press(key)
