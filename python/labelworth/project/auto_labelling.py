@@ -45,6 +45,7 @@ The number doubles whenever they run out."""
 _LONGEST_WAIT = 0.25
 """Seconds after which the run looks again whether it was stopped, or must renew its leases."""
 _FAILURES_IN_A_ROW = 8
+_NOT_WORTH_BUYING = "no further answer is worth its price"
 _CALLS_PER_ITEM = 4
 """The most billed calls for one item in one run."""
 
@@ -123,6 +124,7 @@ class AutoLabellingRun(Service):
         self._budget, self._count = math.inf if budget is None else budget, count
         self._name, self._holder = self._ledger.person(source), new_holder()
         self._tried: set[int] = set()
+        self._became_too_expensive = False
         self._failures = 0
         self._calls: Counter[int] = Counter()
         self._approved = False
@@ -260,6 +262,8 @@ class AutoLabellingRun(Service):
         with ThreadPoolExecutor(self.machine.concurrency) as threads:
             try:
                 self._ask(threads, report)
+                if self._became_too_expensive and self._left() > 0:
+                    self.stop(_NOT_WORTH_BUYING)
             finally:
                 self.stop(self.summary.stop_reason)
                 # After an error, each call that is under way is saved unless it is the cause.
@@ -431,7 +435,7 @@ class AutoLabellingRun(Service):
         if ranked.random:
             self.stop("its answers have proved no better than chance")
         elif not (queries or self._had_pending or self._unranked):
-            self.stop("no further answer is worth its price")
+            self.stop(_NOT_WORTH_BUYING)
         elif queries and self._rank_ahead is not None:
             self._ranks_at = min(len(queries), self._round_size)
         self._round_size = min(2 * self._round_size, max(_USUAL_ROUND, self.summary.asked // 2))
@@ -453,6 +457,7 @@ class AutoLabellingRun(Service):
         if not self._is_open(item) or any(x.annotator == self._name for x in leases):
             return None
         if query and not self._calls[item] and not self._worth_buying([query]):
+            self._became_too_expensive = True
             return None
         entry = self.items.entry(item)
         request = self.machine.prepare(entry.record)
