@@ -167,7 +167,8 @@ def test_an_audit_is_broken_down_by_a_column_and_gives_weights(run, tmp_path):
             audit.record(index, gold[index])
     north, south, tiny = run("audit", folder, "--json")["groups"]
     poor, good = (group["measures"]["accuracy"] for group in (north, south))
-    assert poor["estimate"] < good["low"] and poor["high"] < 0.9 < good["estimate"]
+    # All 81 answers in the south are right, however much the model doubts them.
+    assert poor["high"] < 0.85 and good["low"] > 0.8 and good["estimate"] > 0.9
     assert north["prevalence"]["spam"]["low"] < 0.33 < north["prevalence"]["spam"]["high"]
     assert (north["items"], tiny["measures"]) == (100, {})
     assert "Too few answers for a figure: 'tiny'" in run("audit", folder)

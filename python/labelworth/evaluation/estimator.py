@@ -417,6 +417,9 @@ class Estimator:
             self.predictions.expected_terms(measure),
             self._terms(measure)[self._covered],
         )
+        if expectation.bounded:
+            # The variance is that of these terms, so it is relative to their loss, not the audit's.
+            loss = self._ratio(self._terms(measure), loss)
         # Copies err together.
         originals = self.sample.originals[self._covered]
         deviations = np.sqrt(expectation.variances(loss) * self._unknown)[self._covered]
