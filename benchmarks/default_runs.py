@@ -33,14 +33,23 @@ ITEMS, ENCODED_ITEMS = 3000, 2000
 RARE_COST, HAND_OVER = 20, 0.2
 _CUTS = {"wine": [6.5], "abalone": [6.5, 12.5]}
 """Where numbers are cut into classes."""
+_SCREENINGS = {
+    "adhd": ("screening_adhd/ADHD.csv", "label_abstract_screening"),
+    "kitchenham": ("screening_kitchenham/Kitchenham_2010.csv", "label_included"),
+}
 
 FITTED = (
     *("digits", "satimage", "german", "cancer", "sms", "screening", "banking", "banking77"),
     *("topics", "stance", "politeness", "banking+encoder", "banking77+encoder"),
     *("adhd", "emotions", "treats", "valence", "sms+shuffled"),
 )
-OVERLAPPING = ("overlap", "digits+noisy")
-"""Tables with errors far from any boundary, on which the calibration is fitted too."""
+CALIBRATED = (
+    *FITTED,
+    *datasets.KEEL_TABLES,
+    *("overlap", "praise", "transfers", "transfers+encoder", "kitchenham"),
+    *("digits+noisy", "cancer+noisy", "segment+noisy", "sms+noisy", "banking+noisy"),
+)
+"""What the calibration is fitted on. The last ones have errors far from any boundary."""
 LEFT_OUT = ("reviews", "wine", "abalone", "mood")
 """No constant of the calibration or of the advice was fitted to these."""
 
@@ -98,6 +107,12 @@ def runs(case: str, arguments: argparse.Namespace) -> list[Run]:
     return found
 
 
+def _comments(part: str) -> list[tuple[str, str]]:
+    """GoEmotions' texts, and the numbers of their emotions with commas between."""
+    text = (datasets.data_folder() / f"multi_goemotions/{part}.tsv").read_text(encoding="utf-8")
+    return [(a, b) for a, b, _ in (line.split("\t") for line in text.split("\n") if line)]
+
+
 @cache
 def gold_set(name: str) -> GoldSet:
     """All of a data set of classes, with no test set."""
@@ -105,9 +120,14 @@ def gold_set(name: str) -> GoldSet:
         rows = datasets.csv_rows("llm_politeness/politeness_dataset.csv")
         names = {"0": "impolite", "1": "polite"}
         pairs = [(row["Text"], names[row["Prediction_human"]]) for row in rows]
-    elif name == "adhd":
-        rows = datasets.csv_rows("screening_adhd/ADHD.csv")
-        pairs = [(f"{r['title']} {r['abstract']}", r["label_abstract_screening"]) for r in rows]
+    elif name in _SCREENINGS:
+        path, column = _SCREENINGS[name]
+        pairs = [(f"{r['title']} {r['abstract']}", r[column]) for r in datasets.csv_rows(path)]
+    elif name == "transfers":
+        rows = datasets.csv_rows("banking77/train.csv")
+        pairs = [(row["text"], str("transfer" in row["category"])) for row in rows]
+    elif name == "praise":  # Admiration, gratitude or love, against all other comments.
+        pairs = [(a, str(bool({"0", "15", "18"} & {*b.split(",")}))) for a, b in _comments("dev")]
     elif name == "treats":
         rows = datasets.csv_rows("crowd_medical_treat/items.csv")
         pairs = [(row["sentence"], row["gold"]) for row in rows if row["gold"]]
@@ -115,8 +135,7 @@ def gold_set(name: str) -> GoldSet:
         rows = datasets.csv_rows("rating_emobank/emobank.csv")
         pairs = [(row["text"], str(np.sign(float(row["V"]) - 3))) for row in rows]
     elif name == "emotions":
-        text = (datasets.data_folder() / "multi_goemotions/test.tsv").read_text(encoding="utf-8")
-        pairs = [(a, b) for a, b, _ in (line.split("\t") for line in text.split("\n") if line)]
+        pairs = _comments("test")
         commonest = dict(Counter(label for _, label in pairs).most_common(7)[1:])
         pairs = [pair for pair in pairs if pair[1] in commonest]
     elif name == "reviews":

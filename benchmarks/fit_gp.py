@@ -2,8 +2,8 @@
 
     python -m benchmarks.fit_gp reach 0.35 0.5 1 [--seeds N]
 
-NAME is a number in `GPConstants` or `CalibrationConstants`. Losses are relative to that under its
-present value, on seeds that are never reported.
+NAME is a number in `GPConstants`, `CalibrationConstants` or `TopLabelConstants`. Losses are
+relative to that under its present value, on seeds that are never reported.
 """
 
 from __future__ import annotations
@@ -19,12 +19,13 @@ from benchmarks import datasets
 from benchmarks.savings_classification import TASKS, table
 from labelworth.models.calibration import CALIBRATION
 from labelworth.models.gp.constants import GP
+from labelworth.models.top_label import TOP_LABEL
 from labelworth.simulation.curves import average_scores
 from labelworth.simulation.runner import resume
 
 OWNERS = {
     name: constants
-    for constants in (GP, CALIBRATION)
+    for constants in (GP, CALIBRATION, TOP_LABEL)
     for name, value in vars(constants).items()
     if isinstance(value, (int, float))
 }

@@ -15,7 +15,7 @@ import numpy as np
 
 import labelworth as lw
 from benchmarks import datasets
-from benchmarks.default_runs import FITTED, LEFT_OUT, OVERLAPPING, POOL, SIZES, options, runs
+from benchmarks.default_runs import CALIBRATED, LEFT_OUT, POOL, SIZES, options, runs
 from benchmarks.right_by_default.released import released
 from benchmarks.savings_classification import table
 from benchmarks.savings_records import label_up_to, texts
@@ -79,7 +79,7 @@ def log_loss_ratios(new: Sequence[FloatArray], old: Sequence[FloatArray]) -> str
 
 def main() -> None:
     encoded = ("reviews+encoder", "stance+encoder")
-    parser = options(__doc__, (*LEFT_OUT, *encoded, *FITTED, *OVERLAPPING))
+    parser = options(__doc__, (*LEFT_OUT, *encoded, *CALIBRATED))
     parser.add_argument("--tagging", nargs="*", default=("ewt", "wnut"))
     several = ("nlupp", "nlupp+encoder", "goemotions", "goemotions+encoder")
     parser.add_argument("--several", nargs="*", default=several)

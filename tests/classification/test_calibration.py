@@ -30,7 +30,7 @@ def test_the_tail_keeps_the_order_of_items_and_of_classes():
     margins = np.linspace(0.1, 60, 200)
     raw = np.exp(np.column_stack([0 * margins, margins, -1 + 0 * margins]))
     raw /= raw.sum(axis=1, keepdims=True)
-    found = TopLabelCalibration(np.ones(3), 1.5, np.full(3, 0.5), 1.0).apply(raw.copy())
+    found = TopLabelCalibration(np.ones(3), 1.5, np.full(3, 0.5), 1.0, 1.0).apply(raw.copy())
     assert found.sum(axis=1) == pytest.approx(1)
     assert (np.diff(found[:, 1]) > 0).all()
     assert found[:, 0] / found[:, 2] == pytest.approx(np.e)
@@ -45,6 +45,8 @@ def test_a_rare_class_that_cannot_be_learned_keeps_its_share_of_the_probability(
     rare = [at for topic in "ab" for at in np.flatnonzero(topics == topic)[:2]]
     learner = lw.Learner(texts[:300], "text", ["a", "b"])
     learner.teach_all({at: "b" if at in rare else "a" for at in range(50)})
+    assert learner.predict_proba(texts[300:]).max() < 0.95
+    learner.model.top_label = replace(learner.model.top_label, knees=np.full(2, 50.0))
     assert learner.predict_proba(texts[300:]).max() < 0.95
     learner.model.top_label = replace(learner.model.top_label, learnability=1.0)
     assert learner.predict_proba(texts[300:]).max() > 0.95
@@ -98,15 +100,52 @@ def test_the_tail_does_not_make_settled_decisions_seem_easy_to_change():
     assert values[1] == pytest.approx(values[0])
 
 
-def test_only_confident_labels_that_prove_right_lighten_the_tail():
-    def shown(confidence, count, wrong):
-        left_out = np.tile([confidence, 1 - confidence], (count, 1))
-        pool, classes = np.array([[0.9, 0.1], [0.1, 0.9]]), 1 * (np.arange(count) < wrong)
-        fitted = replace(fit_top_label(pool, left_out, classes, False), learnability=1.0)
-        return fitted.apply(np.array([[0.99, 0.01]]))[0, 0]
+def two_classes(confidences):
+    return np.column_stack([confidences, 1 - np.asarray(confidences)])
 
-    assert shown(0.99, 100, 10) < 0.95 < shown(0.99, 100, 1)
-    assert shown(0.6, 100, 1) < 0.95
+
+@pytest.mark.parametrize("directional", [False, True])
+def test_only_confident_labels_that_prove_right_lighten_the_tail(directional):
+    def shown(confidence, wrong):
+        left_out, classes = two_classes([confidence] * 100), 1 * (np.arange(100) < wrong)
+        pool = two_classes([0.9, 0.1])
+        fitted = replace(fit_top_label(pool, left_out, classes, directional), learnability=1.0)
+        return fitted.apply(two_classes([0.99]))[0, 0]
+
+    assert shown(0.99, 10) < 0.95 < shown(0.99, 1)
+    assert shown(0.6, 1) < 0.95
+
+
+def test_a_large_majority_is_not_trusted_against_its_labels():
+    rng = np.random.default_rng(0)
+    pool = two_classes(np.append(rng.uniform(0.93, 0.98, 950), np.full(50, 0.1)))
+
+    def confident(wrong):
+        classes = 1 * (np.arange(300) < wrong)
+        fitted = fit_top_label(pool, pool[:300], classes, True, assume_learned=True)
+        return np.mean(fitted.apply(pool.copy())[:, 0] > 0.95)
+
+    assert confident(wrong=3) > 0.5
+    assert confident(wrong=30) == 0
+
+
+def test_a_class_that_is_often_confused_has_a_heavier_tail_than_a_clear_one():
+    pool = np.repeat([[0.98, 0.01, 0.01], [0.02, 0.7, 0.28], [0.02, 0.28, 0.7]], 100, axis=0)
+    fitted = fit_top_label(pool, pool[:0], np.zeros(0, int), True)
+    clear, confused, _ = fitted.apply(0.001 + 0.997 * np.eye(3)).diagonal()
+    assert 1 - confused > 1.2 * (1 - clear)
+
+
+def test_a_hard_task_s_most_extreme_items_are_not_shown_as_sure():
+    pool = two_classes(np.linspace(0.05, 0.95, 200))
+    fitted = fit_top_label(pool, pool[:0], np.zeros(0, int), True)
+    assert fitted.apply(two_classes([0.9999]))[0, 0] < 0.95
+
+
+def test_the_slope_steepens_only_what_exceeds_a_class_s_share():
+    calibration = TopLabelCalibration(np.full(2, 50.0), 1.0, np.array([0.98, 0.5]), 1.0, 2.0)
+    found = calibration.apply(two_classes([0.9, 0.98, 0.25]))
+    assert found == pytest.approx(two_classes([0.9, 0.98, 0.1]))
 
 
 def test_a_few_labels_do_not_keep_a_sure_model_from_a_costly_decision():

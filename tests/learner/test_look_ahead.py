@@ -24,11 +24,11 @@ def one_sided(miss, sample=0, **options):
 def test_by_default_it_looks_further_where_one_label_changes_nothing():
     """Four labels do not always change a decision either."""
     found = 0
-    for sample in range(12):
+    for sample in range(48):
         miss = next(m for m in np.geomspace(2, 1e6, 120) if not one_sided(m, sample).values().any())
         assert one_sided(miss, sample, look_ahead=1).query()[0].value == 0
         found += one_sided(miss, sample).query()[0].value > 0
-    assert found >= 3
+    assert found >= 12
 
 
 def test_where_no_plan_finds_anything_file_order_does_not_decide():

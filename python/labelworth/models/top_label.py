@@ -3,8 +3,8 @@
 A softmax assumes that the odds of an error keep falling exponentially with the margin. Real errors
 do not: some items are mislabelled or misleading however sure the model is, and a hard task has more
 of them. Few labels cannot measure that tail, least of all labels chosen for being uncertain. So its
-shape is a prior that was fitted across data sets, and it grows lighter as confident
-predictions of held-out labels prove right.
+shape is a prior that was fitted across data sets. The labels correct it, each as far as it was
+predicted as confidently as the pool's items are.
 
 Beyond a knee, the log odds of the likeliest class grow only logarithmically, as under Student's t:
 
@@ -34,31 +34,38 @@ class TopLabelConstants:
     """Chosen across data sets. `python -m benchmarks.fit_top_label` fits them again, and its
     objective is flat around these values."""
 
-    knee_offset: float = 0.5
-    """How far the knee lies below the log odds of the accuracy that the softmax expects."""
-    rare_class_offset: float = 1.5
-    """It lies lower by this times the mean, over the classes, of 1 / (1 + their labels). The
+    confident_errors: float = 0.66
+    """The error rate of a class's confident items, over that which the softmax expects of all."""
+    prior_errors: float = 1.0
+    """That rate weighs as much as labels among which so many errors are expected."""
+    knee_slope: float = 1.5
+    """How far the knee rises as the log of that rate falls."""
+    even_rate: float = 0.14
+    """The rate at which the knee is at even odds."""
+    rare_class_offset: float = 1.9
+    """The knee lies lower by this times the mean, over the classes, of 1 / (1 + their labels). The
     items of a class that has hardly been seen are confidently given to another."""
-    least_lift: float = 1.0
-    """The knee is at least this far above the log odds of a guess. With a few labels the softmax
-    expects many errors, and a lower knee would keep it from ever taking a costly decision."""
+    least_knee: float = 1.3
+    """Divided by the number of other classes. With a few labels the softmax expects many errors,
+    and a lower knee would keep it from ever taking a costly decision."""
     directional_majority: float = 1.9
-    """A class's knee is at least the log odds of its share of the pool, since to be so sure needs
-    no evidence about the item. Where vectors are compared by angle, it is this many times that.
-    Queries make such a model underrate a majority class, while a table's overrates it."""
-    width: float = 0.08
-    """Divided by the geometric mean of two error rates: the one that the softmax expects in the
-    pool, and that of its confident leave-one-out predictions."""
-    early_labels: float = 60
+    """Where vectors are compared by angle, queries make a model underrate a majority class. Its
+    knee is at least this times the log odds of its share, unless the labels show more errors.
+    It is set by the loss on screening, with `python -m benchmarks.fit_gp`, and not with the others.
+    Less suits labels with random errors, but takes too many ordinary items for a costly class."""
+    width: float = 0.84
+    hard_error_rate: float = 0.1
+    """Where the softmax expects more errors in the pool, the width falls as their square root."""
+    euclidean_steepening: float = 1.2
+    """A table's softmax is fitted to the tail's errors too, and is too flat for the other items."""
+    early_labels: float = 70
     """The first queries are the items least like any labelled one, which makes every task look
     unlearnable. So the log odds of learning are raised by this over the labels, less one."""
 
 
 TOP_LABEL = TopLabelConstants()
-CONFIDENT = 0.88
-"""Only labels predicted at least so surely say anything of the tail. Until they show otherwise,
-one in `PRIOR_LABELS` of them is taken to be wrong."""
-PRIOR_LABELS = 10
+PRIOR_ITEMS = 5
+"""A class's expected error rate is averaged with the whole pool's, as if from so many items."""
 _NO_KNEE = 1000.0
 """Beyond the log odds of any probability that a float can hold."""
 
@@ -74,6 +81,8 @@ class TopLabelCalibration(Serializable):
     shares: FloatArray
     """Each class's confidence if nothing was learned: its share of the labels, or else a half."""
     learnability: float
+    slope: float
+    """First multiplies what the log odds exceed the share's by: the evidence about the item."""
 
     def apply(self, probabilities: FloatArray) -> FloatArray:
         """Calibrate a softmax's probabilities, of shape (items, classes), in place."""
@@ -82,9 +91,11 @@ class TopLabelCalibration(Serializable):
         probabilities[top] = 0
         # Summed, since one less the confidence would round to zero.
         rest = np.maximum(np.einsum("ij->i", probabilities), 1e-300)
-        excess = np.log(confidence / rest) - knees
-        bent = expit(-knees - self.width * np.log1p(np.maximum(excess, 0) / self.width))
-        error = np.where(excess > 0, bent, rest)
+        log_odds = np.log(confidence / rest)
+        log_odds += (self.slope - 1) * np.maximum(log_odds - logit(self.shares)[top[1]], 0)
+        excess = np.maximum(log_odds - knees, 0)
+        bent = np.minimum(log_odds, knees) + self.width * np.log1p(excess / self.width)
+        error = np.where(log_odds > 0, expit(-bent), rest)
         error += (1 - self.learnability) * np.maximum(1 - self.shares[top[1]] - error, 0)
         probabilities *= (error / rest)[:, None]
         # Ties must stay ties, so a confidence that has not changed is not computed again.
@@ -98,7 +109,36 @@ class TopLabelCalibration(Serializable):
     @classmethod
     def from_dict(cls, state: State, context: Context) -> Self:
         width, learnability = float(state["width"]), float(state["learnability"])
-        return cls(state["knees"], width, state["shares"], learnability)
+        slope = float(state.get("slope", 1))
+        return cls(state["knees"], width, state["shares"], learnability, slope)
+
+
+def _expected_error_rates(pool: FloatArray) -> FloatArray:
+    """For each class, how often its confident predictions should be wrong, by the softmax alone."""
+    predicted, errors, width = pool.argmax(axis=1), 1 - pool.max(axis=1), pool.shape[1]
+    totals = np.bincount(predicted, errors, width) + PRIOR_ITEMS * (errors.mean() + 1e-9)
+    sizes = np.bincount(predicted, minlength=width) + PRIOR_ITEMS
+    return np.asarray(TOP_LABEL.confident_errors * totals / sizes)
+
+
+def _knees(
+    pool: FloatArray, left_out: FloatArray, classes: IntArray, directional: bool
+) -> FloatArray:
+    """Each class's knee, from its expected error rate times the labels' excess of errors.
+
+    A label's weight is the square of the share of the pool that is predicted less confidently.
+    """
+    c, rates, given = TOP_LABEL, _expected_error_rates(pool), left_out.argmax(axis=1)
+    ranks = np.searchsorted(np.sort(pool.max(axis=1)), left_out.max(axis=1))
+    weights = np.square(ranks / len(pool))
+    found, expected = weights @ (given != classes), weights @ rates[given]
+    excess = (found + c.prior_errors) / (expected + c.prior_errors)
+    knees = c.knee_slope * np.log(c.even_rate / (rates * excess))
+    knees -= c.rare_class_offset * np.mean(1 / (1 + np.bincount(classes, minlength=len(rates))))
+    if directional:
+        majority = logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9))
+        knees = np.maximum(knees, c.directional_majority * majority / max(excess, 1))
+    return np.asarray(np.maximum(knees, c.least_knee / max(len(rates) - 1, 1)))
 
 
 def fit_top_label(
@@ -120,24 +160,19 @@ def fit_top_label(
             learned. Beside noisy answers, for example, they are checks of the doubtful ones.
     """
     c, counts = TOP_LABEL, np.bincount(classes, minlength=pool.shape[1])
-    wrong = (left_out.argmax(axis=1) != classes)[left_out.max(axis=1) > CONFIDENT]
-    observed = (np.count_nonzero(wrong) + 1) / (len(wrong) + PRIOR_LABELS)
     if not len(pool):
         pool = np.full((1, len(counts)), 1 / len(counts))
-    expected = 1 - pool.max(axis=1).mean() + 1e-9
-    knee = -logit(expected) - c.knee_offset - c.rare_class_offset * np.mean(1 / (1 + counts))
-    knee = max(knee, c.least_lift - np.log(max(len(counts) - 1, 1)))
-    majority = logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9))
-    knees = np.maximum(knee, majority * (c.directional_majority if directional else 1))
     learnability = 1.0
     if len(classes) and not assume_learned:
         log_odds = class_skill(left_out, classes, CALIBRATION.bias_sd).log_odds
         learnability = float(expit(log_odds + c.early_labels / len(classes) - 1))
+    hardness = max((1 - pool.max(axis=1).mean()) / c.hard_error_rate, 1)
     return TopLabelCalibration(
-        knees,
-        width=float(c.width / np.sqrt(observed * expected)),
+        _knees(pool, left_out, classes, directional),
+        width=float(c.width / np.sqrt(hardness)),
         shares=np.maximum((counts + 1) / (counts + 1).sum(), 0.5),
         learnability=learnability,
+        slope=1.0 if directional or assume_learned else c.euclidean_steepening,
     )
 
 
