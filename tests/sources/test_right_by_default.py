@@ -40,7 +40,7 @@ def finals(learner):
 @pytest.mark.parametrize("accuracy", [0.7, 0.9, 0.97])
 def test_a_weak_model_never_spoils_a_source(accuracy):
     ours, alone = np.zeros((2, 3))
-    for seed in range(15):
+    for seed in range(45):
         rows, gold, rng = pool(seed=seed)
         said = np.where(rng.random(len(gold)) < accuracy, gold, 1 - gold)
         learner = answered(rows, enumerate(said))
