@@ -23,8 +23,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import labelworth as lw
-from benchmarks.datasets import _SOURCES, csv_rows, data_folder, runs_folder
-from benchmarks.recorded import politeness
+from benchmarks.datasets import _SOURCES, comments, csv_rows, data_folder, runs_folder
 from labelworth.arrays import FloatArray, IntArray
 from labelworth.models.votes import Votes
 
@@ -76,8 +75,7 @@ def _reviews() -> tuple[str, Any, list[str]]:
 
 def _emotions() -> tuple[str, Any, list[str]]:
     """The comments with one emotion, which is one of the ten commonest."""
-    lines = (data_folder() / "multi_goemotions/test.tsv").read_text("utf-8").split("\n")
-    texts, emotions = np.transpose([line.split("\t")[:2] for line in lines if line])
+    texts, emotions = np.transpose(comments("test"))
     names, counts = np.unique([each for each in emotions if "," not in each], return_counts=True)
     kept = np.isin(emotions, names[np.argsort(-counts, kind="stable")[:10]])
     return "text", texts[kept].tolist(), emotions[kept].tolist()
@@ -86,7 +84,6 @@ def _emotions() -> tuple[str, Any, list[str]]:
 _DATA: dict[str, Callable[[], tuple[str, Any, Any]]] = _SOURCES | {
     "wine": lambda: _graded("rating_wine/white.csv", "quality", [6, 7]),
     "abalone": lambda: _graded("regression_abalone/abalone.csv", "rings", [9, 11]),
-    "politeness": lambda: ("text", *politeness()[:2]),
     "reviews": _reviews,
     "emotions": _emotions,
 }

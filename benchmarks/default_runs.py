@@ -33,10 +33,7 @@ ITEMS, ENCODED_ITEMS = 3000, 2000
 RARE_COST, HAND_OVER = 20, 0.2
 _CUTS = {"wine": [6.5], "abalone": [6.5, 12.5]}
 """Where numbers are cut into classes."""
-_SCREENINGS = {
-    "adhd": ("screening_adhd/ADHD.csv", "label_abstract_screening"),
-    "kitchenham": ("screening_kitchenham/Kitchenham_2010.csv", "label_included"),
-}
+_SCREENINGS = {"adhd": ("ADHD", "label_abstract_screening"), "kitchenham": ("Kitchenham",)}
 
 FITTED = (
     *("digits", "satimage", "german", "cancer", "sms", "screening", "banking", "banking77"),
@@ -107,27 +104,17 @@ def runs(case: str, arguments: argparse.Namespace) -> list[Run]:
     return found
 
 
-def _comments(part: str) -> list[tuple[str, str]]:
-    """GoEmotions' texts, and the numbers of their emotions with commas between."""
-    text = (datasets.data_folder() / f"multi_goemotions/{part}.tsv").read_text(encoding="utf-8")
-    return [(a, b) for a, b, _ in (line.split("\t") for line in text.split("\n") if line)]
-
-
 @cache
 def gold_set(name: str) -> GoldSet:
     """All of a data set of classes, with no test set."""
-    if name == "politeness":
-        rows = datasets.csv_rows("llm_politeness/politeness_dataset.csv")
-        names = {"0": "impolite", "1": "polite"}
-        pairs = [(row["Text"], names[row["Prediction_human"]]) for row in rows]
-    elif name in _SCREENINGS:
-        path, column = _SCREENINGS[name]
-        pairs = [(f"{r['title']} {r['abstract']}", r[column]) for r in datasets.csv_rows(path)]
+    if name in _SCREENINGS:
+        pairs = [(text, str(int(kept))) for text, kept in datasets.abstracts(*_SCREENINGS[name])]
     elif name == "transfers":
         rows = datasets.csv_rows("banking77/train.csv")
         pairs = [(row["text"], str("transfer" in row["category"])) for row in rows]
     elif name == "praise":  # Admiration, gratitude or love, against all other comments.
-        pairs = [(a, str(bool({"0", "15", "18"} & {*b.split(",")}))) for a, b in _comments("dev")]
+        praise = {"0", "15", "18"}
+        pairs = [(a, str(bool(praise & {*b.split(",")}))) for a, b in datasets.comments("dev")]
     elif name == "treats":
         rows = datasets.csv_rows("crowd_medical_treat/items.csv")
         pairs = [(row["sentence"], row["gold"]) for row in rows if row["gold"]]
@@ -135,7 +122,7 @@ def gold_set(name: str) -> GoldSet:
         rows = datasets.csv_rows("rating_emobank/emobank.csv")
         pairs = [(row["text"], str(np.sign(float(row["V"]) - 3))) for row in rows]
     elif name == "emotions":
-        pairs = _comments("test")
+        pairs = datasets.comments("test")
         commonest = dict(Counter(label for _, label in pairs).most_common(7)[1:])
         pairs = [pair for pair in pairs if pair[1] in commonest]
     elif name == "reviews":

@@ -15,8 +15,8 @@ from collections import Counter, defaultdict
 from itertools import combinations
 from pathlib import Path
 
-from benchmarks.datasets import csv_rows
-from benchmarks.savings_finding import REVIEW_FILES, header, row
+from benchmarks.datasets import REVIEW_FILES, csv_rows
+from benchmarks.savings_finding import header, row
 from labelworth.formats.bibliography import Reference, describe
 from labelworth.formats.reading import load
 from labelworth.formats.references.description import reference_of

@@ -26,7 +26,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 
-from benchmarks.datasets import data_folder, read_sentences, runs_folder
+from benchmarks.datasets import data_folder, read_sentences, runs_folder, whole
 from labelworth.cli import main
 from labelworth.formats.records import Record, SourceFile
 from labelworth.project import create
@@ -169,8 +169,7 @@ def run(program: str) -> None:
     if not model.exists():
         model.parent.mkdir(parents=True, exist_ok=True)
         convert(model)
-    lines = (data_folder() / "sms_spam/SMSSpamCollection").read_text("utf-8").splitlines()
-    messages = [line.split("\t", 1) for line in lines]
+    messages = list(zip(whole("sms").gold, whole("sms").items, strict=True))
     chosen = [x for name in ("ham", "spam") for x in [m for m in messages if m[0] == name][:15]]
     texts = [Record(str(at), text, label=name) for at, (name, text) in enumerate(chosen)]
 

@@ -3,7 +3,6 @@
 Each seed holds out a third of the items. Every strategy's labels train the same model.
 """
 
-import csv
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -37,10 +36,9 @@ def several(name: str) -> tuple[GoldSet, dict[str, str]]:
         rows = [json.loads(line) for line in (folder / "banking.jsonl").read_bytes().splitlines()]
         names, pairs = list(described), [(row["text"], row.get("intents", [])) for row in rows]
     else:
-        folder, described = datasets.data_folder() / "multi_goemotions", {}
-        names = (folder / "labels.txt").read_text("utf-8").split()
-        table = pd.read_csv(folder / "dev.tsv", sep="\t", header=None, quoting=csv.QUOTE_NONE)
-        pairs = [(text, [names[int(n)] for n in ids.split(",")]) for text, ids, _ in table.values]
+        names = (datasets.data_folder() / "multi_goemotions/labels.txt").read_text("utf-8").split()
+        described, comments = {}, datasets.comments("dev")
+        pairs = [(text, [names[int(n)] for n in ids.split(",")]) for text, ids in comments]
     texts, gold = map(list, zip(*pairs, strict=True))
     return GoldSet("text", names, texts, gold, [], [], answer="several"), described
 

@@ -23,7 +23,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.datasets import csv_rows, data_folder, runs_folder
+from benchmarks.datasets import REVIEW_FILES, abstracts, comments, csv_rows, runs_folder, whole
 from labelworth import Learner
 from labelworth.evaluation.recall import fewest_missed, run_p_value
 from labelworth.models.gp.constants import GP
@@ -33,15 +33,14 @@ TARGET, ROUND = 0.95, 20
 Pool = tuple[list[str], list[bool]]
 
 
-def review(path: str) -> Pool:
-    rows = csv_rows(path)
-    texts = [f"{row['title']} {row['abstract']}".strip() for row in rows]
-    return texts, [row["label_included"] == "1" for row in rows]
+def review(name: str) -> Pool:
+    rows = abstracts(name)
+    return [text for text, _ in rows], [included for _, included in rows]
 
 
 def spam() -> Pool:
-    lines = (data_folder() / "sms_spam/SMSSpamCollection").read_text("utf-8").split("\n")[:1500]
-    return [line.split("\t", 1)[1] for line in lines], [line[:4] == "spam" for line in lines]
+    data = whole("sms")
+    return data.items[:1500], [label == "spam" for label in data.gold[:1500]]
 
 
 def intent(name: str) -> Pool:
@@ -50,19 +49,11 @@ def intent(name: str) -> Pool:
 
 
 def emotion(number: int) -> Pool:
-    lines = (data_folder() / "multi_goemotions/test.tsv").read_text("utf-8").split("\n")[:1500]
-    rows = [line.split("\t") for line in lines]
+    rows = comments("test")[:1500]
     return [row[0] for row in rows], [str(number) in row[1].split(",") for row in rows]
 
 
-REVIEW_FILES = {
-    "Bannach-Brown": "screening_bannach_brown/Bannach-Brown_2019.csv",
-    "Kitchenham": "screening_kitchenham/Kitchenham_2010.csv",
-    "ADHD": "screening_adhd/ADHD.csv",
-}
-REVIEWS: dict[str, Callable[[], Pool]] = {
-    name: partial(review, path) for name, path in REVIEW_FILES.items()
-}
+REVIEWS: dict[str, Callable[[], Pool]] = {name: partial(review, name) for name in REVIEW_FILES}
 OTHERS: dict[str, Callable[[], Pool]] = {
     "SMS spam": spam,
     "Banking77, declined": lambda: intent("declined"),

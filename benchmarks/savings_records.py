@@ -191,10 +191,7 @@ def texts(name: str, seed: int) -> GoldSet:
     if name == "reviews":
         return _reviews(seed)
     if name == "politeness":
-        rows = datasets.csv_rows("llm_politeness/politeness_dataset.csv")
-        gold = ["polite" if row["Prediction_human"] == "1" else "impolite" for row in rows]
-        data = GoldSet("text", sorted(set(gold)), [row["Text"] for row in rows], gold, [], [])
-        return _split(data, seed)
+        return _split(datasets.whole(name), seed)
     if name in ("nlupp", "goemotions", "emobank"):
         return _split(numbers(name) if name == "emobank" else several(name)[0], seed)
     return datasets.classification(name, seed)
