@@ -113,32 +113,24 @@ class TopLabelCalibration(Serializable):
         return cls(state["knees"], width, state["shares"], learnability, slope)
 
 
-def _expected_error_rates(pool: FloatArray) -> FloatArray:
+def _expected_error_rates(predicted: IntArray, errors: FloatArray, width: int) -> FloatArray:
     """For each class, how often its confident predictions should be wrong, by the softmax alone."""
-    predicted, errors, width = pool.argmax(axis=1), 1 - pool.max(axis=1), pool.shape[1]
     totals = np.bincount(predicted, errors, width) + PRIOR_ITEMS * (errors.mean() + 1e-9)
     sizes = np.bincount(predicted, minlength=width) + PRIOR_ITEMS
     return np.asarray(TOP_LABEL.confident_errors * totals / sizes)
 
 
-def _knees(
-    pool: FloatArray, left_out: FloatArray, classes: IntArray, directional: bool
-) -> FloatArray:
-    """Each class's knee, from its expected error rate times the labels' excess of errors.
+def _error_ratio(
+    rates: FloatArray, confidences: FloatArray, left_out: FloatArray, classes: IntArray
+) -> float:
+    """The labels' errors over those that the rates expect of them.
 
     A label's weight is the square of the share of the pool that is predicted less confidently.
     """
-    c, rates, given = TOP_LABEL, _expected_error_rates(pool), left_out.argmax(axis=1)
-    ranks = np.searchsorted(np.sort(pool.max(axis=1)), left_out.max(axis=1))
-    weights = np.square(ranks / len(pool))
-    found, expected = weights @ (given != classes), weights @ rates[given]
-    excess = (found + c.prior_errors) / (expected + c.prior_errors)
-    knees = c.knee_slope * np.log(c.even_rate / (rates * excess))
-    knees -= c.rare_class_offset * np.mean(1 / (1 + np.bincount(classes, minlength=len(rates))))
-    if directional:
-        majority = logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9))
-        knees = np.maximum(knees, c.directional_majority * majority / max(excess, 1))
-    return np.asarray(np.maximum(knees, c.least_knee / max(len(rates) - 1, 1)))
+    given, prior = left_out.argmax(axis=1), TOP_LABEL.prior_errors
+    ranks = np.searchsorted(np.sort(confidences), left_out.max(axis=1))
+    weights = np.square(ranks / len(confidences))
+    return float((weights @ (given != classes) + prior) / (weights @ rates[given] + prior))
 
 
 def fit_top_label(
@@ -166,9 +158,17 @@ def fit_top_label(
     if len(classes) and not assume_learned:
         log_odds = class_skill(left_out, classes, CALIBRATION.bias_sd).log_odds
         learnability = float(expit(log_odds + c.early_labels / len(classes) - 1))
-    hardness = max((1 - pool.max(axis=1).mean()) / c.hard_error_rate, 1)
+    confidences = pool.max(axis=1)
+    rates = _expected_error_rates(pool.argmax(axis=1), 1 - confidences, len(counts))
+    ratio = _error_ratio(rates, confidences, left_out, classes)
+    knees = c.knee_slope * np.log(c.even_rate / (rates * ratio))
+    knees -= c.rare_class_offset * np.mean(1 / (1 + counts))
+    if directional:
+        majority = logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9))
+        knees = np.maximum(knees, c.directional_majority * majority / max(ratio, 1))
+    hardness = max((1 - confidences.mean()) / c.hard_error_rate, 1)
     return TopLabelCalibration(
-        _knees(pool, left_out, classes, directional),
+        np.maximum(knees, c.least_knee / max(len(counts) - 1, 1)),
         width=float(c.width / np.sqrt(hardness)),
         shares=np.maximum((counts + 1) / (counts + 1).sum(), 0.5),
         learnability=learnability,
