@@ -124,6 +124,18 @@ def test_second_opinions_go_where_answers_disagree_and_look_ahead():
     assert all(query.value > one_step[query.index] for query in queries[3:])
 
 
+@pytest.mark.parametrize("count", [2, 6])
+def test_a_disputed_item_comes_first_even_if_no_answer_is_worth_anything(count):
+    crowd = lw.Source(lw.PerItem(1), accuracy=0.9, repeats=3)
+    texts = [f"message {at} word{at}" for at in range(count)]
+    learner = lw.Learner(texts, "text", ["ham", "spam"], sources={"crowd": crowd}, goal="labels")
+    for at in range(count):
+        learner.observe(at, "ham", "crowd", "ann")
+        learner.observe(at, "spam" if at == 1 else "ham", "crowd", "bob")
+    (first,) = learner.query()
+    assert (first.index, first.value) == (1, 0)
+
+
 def test_workers_are_told_apart_by_agreement_alone():
     learner, gold = made(count=200, blind=True, crowd=CROWD)
     truth = {"ann": 0.92, "bo": 0.75, "cy": 0.6, 4: 0.34}

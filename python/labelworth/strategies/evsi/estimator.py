@@ -302,7 +302,11 @@ class EvsiEstimator:
             evpi = evpi / self.mass**2
         surprise = 1 - np.square(self.beliefs_at(units)).sum(axis=1)
         surprise *= self._strengths[self._sources[units]]
-        return self._total(self._moved(units, evpi) * surprise, positions)
+        moved = self._moved(units, evpi)
+        if self.context.values_own_labels:
+            # The rows leave out an answer's own unit, which counts as much as all the others.
+            moved += self.unit_evpi[self.units[units]]
+        return self._total(moved * surprise, positions)
 
     def _moved(self, units: IntArray, evpi: FloatArray) -> FloatArray:
         moved = np.zeros(len(units))
