@@ -133,6 +133,8 @@ class Teacher:
     """The key in `saved.student.LINKS` that turns scores into a prediction."""
     mentions: Sequence[tuple[Mentions, FloatArray]] = ()
     """Words of the labels' names, and what finding them adds to each label's score."""
+    empty_shift: float = 0.0
+    """For the link "sigmoid": added to the log odds that no label applies."""
     top_label: TopLabelCalibration | None = None
     """What follows the link, for classes or labels."""
 

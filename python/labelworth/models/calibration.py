@@ -16,6 +16,7 @@ from scipy.special import expit, ndtri, stdtrit
 
 from labelworth._core import gaussian as core
 from labelworth.arrays import Float32Array, FloatArray, IntArray, Precision
+from labelworth.models import hurdle
 from labelworth.serialization import Serializable
 
 MANY_CLASSES = 128
@@ -246,17 +247,23 @@ class SigmoidCalibration(Serializable):
 
     weights: FloatArray
     """A row for each label: its bias, its slope, and a weight for each feature."""
+    empty_shift: float = 0.0
+    """Added to the log odds that an item has no label at all. See `hurdle`."""
 
     @property
     def slopes(self) -> FloatArray:
         """How much each label's log odds rise with its latent mean."""
         return self.weights[:, 1]
 
+    def logits(self, means: FloatArray, features: Float32Array) -> FloatArray:
+        """Shape (items, labels): each label's log odds, if they were independent."""
+        logits: FloatArray = self.weights[:, 0] + self.slopes * means
+        logits += np.einsum("ilk,lk->il", features, self.weights[:, 2:])
+        return logits
+
     def probabilities(self, means: FloatArray, features: Float32Array) -> FloatArray:
         """Shape (items * labels, 2): the probability that a label does not apply, and does."""
-        logits = self.weights[:, 0] + self.slopes * means
-        logits += np.einsum("ilk,lk->il", features, self.weights[:, 2:])
-        return np.column_stack([expit(-logits).ravel(), expit(logits).ravel()])
+        return hurdle.probabilities(self.logits(means, features), self.empty_shift)
 
 
 def fit_sigmoid(
@@ -284,7 +291,9 @@ def fit_sigmoid(
     weights = hierarchical_logistic(inputs, applies, *priors.T)
     # Leave-one-out biases a rare label's slope downwards, which is no reason to reverse it.
     weights[:, 1] = np.maximum(weights[:, 1], 1.0)
-    return SigmoidCalibration(weights)
+    bias, empty_shift = hurdle.fit(SigmoidCalibration(weights).logits(means, features), applies)
+    weights[:, 0] += bias
+    return SigmoidCalibration(weights, empty_shift)
 
 
 def hierarchical_logistic(

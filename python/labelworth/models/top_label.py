@@ -31,8 +31,8 @@ from labelworth.serialization import Context, Serializable, State
 
 @dataclass
 class TopLabelConstants:
-    """Chosen across data sets. `python -m benchmarks.fit_top_label` fits them again, and its
-    objective is flat around these values."""
+    """Chosen across data sets. `python -m benchmarks.fit_top_label` fits them again. Its optimum
+    has a log loss that is 0.5% lower, but too many confident errors on more of the other tasks."""
 
     confident_errors: float = 0.66
     """The error rate of a class's confident items, over that which the softmax expects of all."""

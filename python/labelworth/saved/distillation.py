@@ -95,6 +95,8 @@ def distil(teacher: Teacher, utility: Utility) -> tuple[Student, float | None]:
         "link": teacher.link,
         "mentions": [{"words": own.weights, "weights": w} for own, w in teacher.mentions],
     }
+    if teacher.empty_shift:
+        state["empty_shift"] = teacher.empty_shift
     if teacher.top_label is not None:
         state["top_label"] = teacher.top_label
     student = Student(state)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from labelworth.arrays import Float32Array, FloatArray
 from labelworth.features.encoders import Encoder
 from labelworth.features.fields import encoder_of
 from labelworth.features.mentions import Mentions
 from labelworth.features.vectors import Vectors, unit_length
+from labelworth.models import hurdle
 from labelworth.models.base import Portable
 from labelworth.models.top_label import TopLabelCalibration
 from labelworth.serialization import Context, State
@@ -21,7 +23,7 @@ from labelworth.tasks.base import Items
 LINKS: dict[str, Callable[[FloatArray], FloatArray]] = {
     "softmax": lambda scores: softmax(scores, axis=1),
     "counts": lambda scores: softmax(np.logaddexp(0, scores), axis=1),
-    "sigmoid": lambda scores: expit(np.column_stack([-scores.ravel(), scores.ravel()])),
+    "sigmoid": hurdle.probabilities,
     "normal": lambda scores: np.column_stack([scores[:, 0], np.exp(scores[:, 1])]),
 }
 """From a row of scores for each item to a row for each unit, as `Model.predict_proba` gives.
@@ -61,6 +63,8 @@ class Student(Portable):
         self._features = [block["features"] for block in blocks]
         self._blocks = [{key: _single(value) for key, value in b.items()} for b in blocks]
         self._link = LINKS[state["link"]]
+        if "empty_shift" in state:
+            self._link = partial(hurdle.probabilities, empty_shift=float(state["empty_shift"]))
         self._top_label: TopLabelCalibration | None = state.get("top_label")
         self._mentions = [(Mentions(m["words"]), m["weights"]) for m in state["mentions"]]
         # Arrays that do not fit each other fail now, and not at the first prediction.

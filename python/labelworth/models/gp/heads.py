@@ -308,7 +308,8 @@ class GPMultiLabel(GaussianProcess):
 
         mentions = zip(self._make_zero_shot(MIN_ITEMS).mentions, weights, strict=False)
         teacher = self._teacher("sigmoid", logits)
-        return replace(teacher, mentions=list(mentions), top_label=self.top_label)
+        teacher = replace(teacher, mentions=list(mentions), top_label=self.top_label)
+        return replace(teacher, empty_shift=self.calibration.empty_shift)
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> Coupling:
         return MultiLabelCoupling(self, candidates, targets)
