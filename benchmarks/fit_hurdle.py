@@ -60,7 +60,7 @@ def main() -> None:
     values = [getattr(hurdle, arguments.constant), *arguments.values]
     runs = list(product(TUNING_SEEDS[: arguments.seeds], ("auto", None)))
     for row, value in product(rows, values):
-        with mock.patch.object(hurdle, arguments.constant, value):
+        with mock.patch.dict(vars(hurdle), {arguments.constant: value}):
             means = np.mean([figures(row[0], *run) for run in runs], axis=0)
         row.append(" / ".join(f"{mean:.3f}" for mean in means))
     title = "Log loss / wrong labels / predicted over true labels"
