@@ -158,13 +158,11 @@ def test_a_queue_holds_only_what_is_worth_its_price(make, bench, run):
 
 
 def test_second_opinions_are_bought_by_value_when_everyone_may_err(make, bench):
-    project = make(count=3, sources={"annotators": {"accuracy": 0.9, "repeats": 3}})
+    project = make(count=2, sources={"annotators": {"accuracy": 0.9, "repeats": 3}})
     for name, second in (("ann", "ham"), ("bob", "spam")):
         learner = lw.open(project.path, name).learner
         learner.observe(0, "ham", "annotators")
         learner.observe(1, second, "annotators")
-        # With one class alone agreed on, no single answer would change the disputed item's label.
-        learner.observe(2, "spam", "annotators")
     with pytest.raises(InputError, match="use observe"):
         learner.teach(0, "ham")
     edit(project, "labels =", 'goal = "labels"\nlabels =')
