@@ -307,9 +307,12 @@ class GPMultiLabel(GaussianProcess):
             return found
 
         mentions = zip(self._make_zero_shot(MIN_ITEMS).mentions, weights, strict=False)
-        teacher = self._teacher("sigmoid", logits)
-        teacher = replace(teacher, mentions=list(mentions), top_label=self.top_label)
-        return replace(teacher, empty_shift=self.calibration.empty_shift)
+        return replace(
+            self._teacher("sigmoid", logits),
+            mentions=list(mentions),
+            empty_shift=self.calibration.empty_shift,
+            top_label=self.top_label,
+        )
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> Coupling:
         return MultiLabelCoupling(self, candidates, targets)
