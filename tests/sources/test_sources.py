@@ -207,6 +207,30 @@ def test_a_good_source_is_bought_on_once_it_is_checked():
     assert bought["llm"] > 340 and bought["expert"] > 0
 
 
+def unproven(shift=0, **others):
+    """A learner whose source has given 200 answers that are independent of the class."""
+    learner, gold = made(count=400, blind=True, goal="model", junk=MODEL, **others)
+    for place, index in enumerate(np.argsort(gold[:200]).tolist()):
+        learner.observe(index, "abc"[(place + shift * (place // 3)) % 3], "junk")
+    return learner, gold
+
+
+def test_which_answers_of_an_unproven_source_are_checked_does_not_depend_on_what_they_say():
+    first, second = (unproven(shift, expert=EXPERT)[0].query(16) for shift in (0, 1))
+    assert {(query.source, query.index < 200) for query in first} == {("expert", True)}
+    assert {query.index for query in first} == {query.index for query in second}
+
+
+def test_a_crowd_checks_new_items_of_an_unproven_source_in_each_batch():
+    (learner, gold), checked = unproven(crowd=CROWD), set()
+    for _ in range(2):
+        for query in learner.query(16):
+            assert query.source == "crowd" and query.index < 200
+            learner.observe(query.index, gold[query.index], "crowd")
+            checked.add(query.index)
+    assert len(checked) == 32
+
+
 def test_words_are_answered_singly_and_a_worker_counts_once():
     items, gold, labels = sample("tagging", 20)
     crowd = lw.Source(lw.PerWord(0.01), accuracy=0.8, repeats=2)

@@ -86,7 +86,7 @@ class Selector:
         self.state.model.renew_sample(pool.labels, self.state.answer_count)
         names, unproven = self._usable_sources(source)
         if unproven:
-            to_check = available & np.any([self._times(name) > 0 for name in unproven], axis=0)
+            to_check = self._to_check(available, unproven, names)
             for query in islice(self._ranked(to_check, names, _CHECKS, budget, pending), _CHECKS):
                 yield query
                 asked = pool.units([query.index])
@@ -159,6 +159,20 @@ class Selector:
         trusted = [name for name in names if name not in unproven]
         return (trusted, unproven) if trusted else (names, [])
 
+    def _to_check(self, available: BoolArray, unproven: SourceNames, by: SourceNames) -> BoolArray:
+        """The units of a few random items that unproven sources answered, and the others did not.
+
+        Even a good source is wrong on half of the most doubtful items, so those could not prove it.
+        """
+        pool = self.state.pool
+        units = available & np.any([self._times(name) > 0 for name in unproven], axis=0)
+        for name in by:
+            units &= self._answers_left(name) == self.sources[name].repeats
+        order = np.random.default_rng([self.state.seed, 9]).permutation(len(pool))
+        order = order[np.isin(pool.first + order, pool.rows_of(np.flatnonzero(units)))]
+        units[pool.units(order[_CHECKS:])] = False
+        return units
+
     def _parts_of_pool(self, available: BoolArray, wanted: int) -> Iterator[BoolArray]:
         """The available units: of a very large pool, first the model's sample and then the rest."""
         pool, sample = self.state.pool, self.state.model.sample()
@@ -221,17 +235,21 @@ class Selector:
         units = self.state.annotations.answers_of(source, superseded=True).units
         return np.bincount(units, minlength=len(self.state.pool.labels))
 
+    def _answers_left(self, name: str | None) -> IntArray:
+        """How many more answers a source may give about each unit."""
+        pool, annotations = self.state.pool, self.state.annotations
+        left = np.broadcast_to(self.sources[name].repeats, len(pool.labels))
+        if (declined := annotations.declined[name]) or annotations.size:
+            left = left - self._times(name)
+            left[pool.units(row - pool.first for row in declined)] = 0
+        return left
+
     def _candidates(self, names: SourceNames, units: IntArray) -> CandidateSet | None:
         """The queries that these sources can still answer about these units, if there are any."""
-        state, pool, parts = self.state, self.state.pool, []
+        state, parts = self.state, []
         for name in names:
-            source = self.sources[name]
-            own, left = units, np.broadcast_to(source.repeats, len(pool.labels))
-            if (declined := state.annotations.declined[name]) or state.annotations.size:
-                left = left - self._times(name)
-                left[pool.units(row - pool.first for row in declined)] = 0
-                own = units[left[units] > 0]
-            if len(own):
+            source, left = self.sources[name], self._answers_left(name)
+            if len(own := units[left[units] > 0]):
                 noisy = None if source.exact else state.noisy
                 confusion = noisy.aggregator.confusion(str(name)) if noisy else None
                 asked = CandidateSource(name, confusion, left)
