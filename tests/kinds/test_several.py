@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -92,3 +94,15 @@ def test_the_shared_regression_finds_the_most_probable_weights():
 def test_mistakes_are_named(attempt, message):
     with pytest.raises(lw.InputError, match=message):
         attempt()
+
+
+def test_predict_counts_shares_of_items_and_those_with_no_label(tmp_path, run):
+    kinds = ["red round,red;round", "red flat,red", "blue flat,", "blue flat,"]
+    rows = [
+        {"text": f"{text} n{at}", "labels": names.split(";") if names else []}
+        for at, (text, names) in enumerate(kind.split(",") for kind in kinds * 10)
+    ]
+    (path := tmp_path / "items.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    run("init", tmp_path / "p", path, "--task", "text", "--answer", "several")
+    said = run("predict", tmp_path / "p", "-o", tmp_path / "out.csv")
+    assert "Decisions red 20 (50%), none of these 20 (50%), round 10 (25%)" in said

@@ -68,7 +68,7 @@ def _summary(done: PredictionSummary) -> Iterator[str]:
     if numbers := sorted(done.numbers):
         low, median, high = (amount(numbers[n * (len(numbers) - 1) // 2]) for n in range(3))
         yield f"Decisions from {low} to {high}, with a median of {median}"
-    elif total := done.decisions.total():
+    elif total := done.decided:
         common = done.decisions.most_common(_DECISIONS_SHOWN)
         if DEFER in done.decisions.keys() - dict(common).keys():  # However few, they cost money.
             common.append((DEFER, done.decisions[DEFER]))

@@ -62,6 +62,8 @@ class PredictionSummary:
     notes: Sequence[str]
     decisions: Counter[Any]
     """How often each decision was made: for each item or word, or each label that applies."""
+    decided: int
+    """How many items or words those are about. An item can have several labels."""
     numbers: Sequence[float]
     """Instead, the predicted numbers."""
     drift: Drift | None = None
@@ -75,7 +77,7 @@ class _Tally:
 
     def __init__(self, task: Task) -> None:
         self._task, self._random, self._items = task, random.Random(0), 0
-        self._decisions, self._numbers = Counter[Any](), array("d")
+        self._decisions, self._decided, self._numbers = Counter[Any](), 0, array("d")
         self.sample: list[Any] = []
 
     def passing(self, predictions: Iterable[Predicted]) -> Iterator[Predicted]:
@@ -88,8 +90,11 @@ class _Tally:
                 self._decisions[label_type.type_of(label)] += 1
             elif self._task.scale is not None:
                 self._numbers.extend(label_type.parts(label))
+            elif label == []:
+                self._decisions[label_type.show(label)] += 1
             else:
                 self._decisions.update(map(label_type.type_of, label_type.names(label)))
+            self._decided += len(each.decisions)
             self._items += 1
             # Reservoir sampling.
             place = (
@@ -100,7 +105,9 @@ class _Tally:
             yield each
 
     def summary(self, labels: int, notes: Sequence[str]) -> PredictionSummary:
-        return PredictionSummary(self._items, labels, notes, self._decisions, self._numbers)
+        return PredictionSummary(
+            self._items, labels, notes, self._decisions, self._decided, self._numbers
+        )
 
     def with_drift(
         self, summary: PredictionSummary, profile: Callable[[], PoolProfile | None], lacking: str
