@@ -29,7 +29,7 @@ BATCHES = (*[5] * 4, *[10] * 4, *[20] * 2, *[50] * 4)
 STRETCHES = ((20, 100), (100, 300))
 
 
-def _data(name: str, shuffled: bool, seed: int) -> GoldSet:
+def any_data(name: str, shuffled: bool, seed: int) -> GoldSet:
     if name in savings_answers.SEVERAL:
         data = savings_answers.several(name)[0]
     elif name in savings_answers.NUMBERS:
@@ -50,7 +50,7 @@ def _data(name: str, shuffled: bool, seed: int) -> GoldSet:
 def promised_and_gained(case: str, seed: int) -> FloatArray:
     """Both for one use, in a row for each of `STRETCHES`."""
     name, *changes = case.split("+")
-    data, rng = _data(name, "shuffled" in changes, seed), np.random.default_rng(seed)
+    data, rng = any_data(name, "shuffled" in changes, seed), np.random.default_rng(seed)
     noise = sum(1 - int(each[:-1]) / 100 for each in changes if each.endswith("%"))
     sources = {"noisy": lw.Source(lw.PerItem(1), accuracy=0.75)} if noise else None
     learner = lw.Learner(

@@ -4,6 +4,7 @@ import csv
 
 import pytest
 
+from labelworth.project import Project
 from tests.project.samples import take, truth
 
 
@@ -60,9 +61,13 @@ def test_queued_mistakes_are_reviewed_beside_their_suggestion(make, run, bench, 
     item = workbench.next_review()
     assert (item.index, item.shown) == (7, wrong)
     assert f"the model suggests {right}" in item.notes[0].text
+    assert "likely wrong" not in item.notes[0].text
     workbench.submit(right)
+    assert run("mistakes", project.path, "--json")[0]["rechecks"] == 1
     assert 7 not in [row["index"] for row in run("mistakes", project.path, "-n", 50, "--json")]
     run("mistakes", project.path, "-o", tmp_path / "b.xlsx", "--annotator", "ann")
     assert "exists" in run("mistakes", project.path, "-o", tmp_path / "b.xlsx", status=2)
     assert "overruled no answer" in run("mistakes", project.path, "--changed")
+    run("labels", project.path, "rename", wrong, "other")
+    assert Project(project.path).learner.listed == {7: "other"}
     run("check", project.path)

@@ -160,7 +160,7 @@ async def test_a_likely_mistake_opens_on_its_word(project, annotate, saved):
     folder = project([*[(words, RIGHT)] * 20, (words, ["DET", "NOUN", "ADJ", "PUNCT"]), words])
     async with annotate(folder) as ui:
         await ui.press("ctrl+k")
-        await ui.see("ADJ, but probably VERB")
+        await ui.see("ADJ, or perhaps VERB")
         await ui.press("enter", "v", "enter")
     assert saved(folder)["s20"] == RIGHT
 

@@ -13,7 +13,7 @@ from labelworth.cli.tables import print_table, shortened
 from labelworth.errors import BudgetError, InputError
 from labelworth.formats.files import write_json
 from labelworth.formats.options import counted
-from labelworth.learner.results import Mistake
+from labelworth.learner.results import FEWEST_RECHECKS, Mistake
 from labelworth.project import Project
 from labelworth.project.annotator_names import login_name
 from labelworth.project.io.batches import BatchAssigner
@@ -91,7 +91,7 @@ def _hand_out(
 
 def _as_json(project: Project, mistake: Mistake) -> dict[str, Any]:
     record = project.entry(mistake.index).record
-    fields = ("index", "label", "suggestion", "probability", "changed")
+    fields = ("index", "label", "suggestion", "probability", "changed", "rechecks")
     row = {"id": record.id, "text": record.text} | {x: getattr(mistake, x) for x in fields}
     return row if record.words is None else row | {"words": record.words}
 
@@ -107,8 +107,11 @@ def _show(project: Project, found: list[Mistake]) -> None:
             text = "…" * bool(start) + " ".join(
                 [*words[start:at], f"[{words[at]}]", *words[at + 1 :]]
             )
-        wrong = f"{mistake.probability:.2f}{'*' * mistake.changed}"
+        wrong = f"{mistake.probability:.2f}" if mistake.calibrated else "?"
+        wrong += "*" * mistake.changed
         rows.append([record.id, wrong, given, likely, shortened(text, 60)])
     print_table(["id", "p(wrong)", "label", "suggestion", "text"], rows)
+    if not all(mistake.calibrated for mistake in found):
+        say(f"? Not known yet: that takes {FEWEST_RECHECKS} rechecks. The likeliest come first.")
     if any(mistake.changed for mistake in found):
         say("* The model overrules this label in `export --final`.")

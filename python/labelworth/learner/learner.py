@@ -223,6 +223,8 @@ class Learner:
         self.draws: RandomDraws = LearnerDraws(self._state, self.goal_type)
         self.rechecked: set[int] = set()
         """The items whose label has had a second look, and so is no longer listed as a mistake."""
+        self.listed: dict[int, Label] = {}
+        """The label that each item had when `mistakes` listed it."""
         self.disputed: set[int] = set()
         """A project's items whose labels are trained on, but not returned until reviewed."""
 
@@ -515,6 +517,7 @@ class Learner:
             self.label_store.clear_label(self._pool.index(index))
         self._state.unteach(index)
         self.rechecked.discard(self._pool.index(index))
+        self.listed.pop(self._pool.index(index), None)
 
     def add_items(
         self,
@@ -734,7 +737,7 @@ class Learner:
         """The labels that are likeliest to be wrong, whether exact or from noisy answers.
 
         Each is judged by a model that has not learned it. To settle one, `teach` its right label,
-        even if that is the same: it is then not listed again.
+        even if that is the same: it is then not listed again, and calibrates the probabilities.
 
         Args:
             n: the most to list, or `None` for all.
@@ -754,10 +757,11 @@ class Learner:
         """
         if n is not None:
             n = min(int(checks.check_amount("n", n, whole=True)), sys.maxsize)
-        ranked = likely_mistakes(self._state, self.rechecked, changed)
+        ranked = likely_mistakes(self._state, self.rechecked, self.listed, changed)
         found = DisplayedList(itertools.islice(ranked, n))
         # Exact labels for these are then a fair test of the model, and not mere corrections.
         self._state.annotations.queried.update(self._pool.row(each.index) for each in found)
+        self.listed |= {each.index: each.label for each in found}
         return found
 
     def reliability(self) -> dict[str, Reliability]:

@@ -9,6 +9,9 @@ from typing import Literal
 from labelworth.text.reprs import Displayed, DisplayedList, html_table
 from labelworth.types import ClassName, Item, Label
 
+FEWEST_RECHECKS = 10
+"""With fewer, the share of listed labels that are wrong is not known."""
+
 
 @dataclass(frozen=True, repr=False)
 class Query(Displayed):
@@ -109,9 +112,10 @@ class Mistake(Displayed):
         key: its entry in its pandas index, or else its position.
         label: its exact label, or else what its noisy answers say.
         suggestion: the likeliest other label.
-        probability: the model's belief that `label` is wrong; for several words or labels, that the
-            most doubtful one is.
+        probability: that `label` is wrong; for several words or labels, that any one is.
         changed: whether the model has overruled `label` in the final labels.
+        rechecks: how many second looks at such labels `probability` rests on. With fewer than
+            ten it gives the order, but its level is not known yet.
     """
 
     index: int
@@ -120,6 +124,12 @@ class Mistake(Displayed):
     suggestion: Label
     probability: float
     changed: bool = False
+    rechecks: int = 0
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether there are enough `rechecks` to believe `probability`."""
+        return self.rechecks >= FEWEST_RECHECKS
 
 
 @dataclass(frozen=True, repr=False)

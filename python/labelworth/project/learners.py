@@ -317,8 +317,11 @@ class LearnerSync(Service):
         labels |= {item: labels.get(item) for item in noisy}
         repair = self.task.label_type.repair
         name_of = cache(partial(_learner_source_name, self.settings))
-        learner.rechecked -= labels.keys()
-        learner.rechecked |= self.store.states.rechecked(since[1] if since else 0)
+        rechecked = self.store.states.rechecked(since[1] if since else 0)
+        learner.rechecked = learner.rechecked - labels.keys() | rechecked
+        for item, old in self.log.labels_before_recheck(sorted(rechecked - noisy.keys())).items():
+            if (old := self.task.as_suggestion(old)) is not None:
+                learner.listed[item] = repair(old)
         for item, label in labels.items():
             try:
                 answers, chosen = None, False

@@ -46,7 +46,7 @@ class Rechecks(Service):
                 at, given, likely = difference(self.task.label_type, each)
                 words = self.items.entry(each.index).record.words
                 what = "Labelled" if at is None or not words else f"{words[at]!r} is labelled"
-                wrong = f"{each.probability:.0%} likely wrong"
-                note = f"{what} {given} ({wrong}); the model suggests {likely}"
+                wrong = f" ({each.probability:.0%} likely wrong)" if each.calibrated else ""
+                note = f"{what} {given}{wrong}; the model suggests {likely}"
                 details = {"route": "python", "purpose": "recheck", "note": note}
                 self.log.append(ledger.event("flag", each.index, name, FREE, **details))

@@ -321,7 +321,7 @@ class LabelErrors(ItemList):
     def _show(self, mistakes: Sequence[LikelyMistake]) -> None:
         self.empty = "No label looks wrong."
         self.entries = [
-            (found.row, found.position, one_line(f"{found.given}, but probably {found.likely}"))
+            (found.row, found.position, one_line(f"{found.given}, or perhaps {found.likely}"))
             for found in mistakes
         ]
         self.redraw()

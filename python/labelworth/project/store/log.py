@@ -27,6 +27,7 @@ from labelworth.project.store.events import (
 )
 from labelworth.project.store.items import Items
 from labelworth.project.store.states import States
+from labelworth.tasks.label_types import Label
 
 _SLOTS = ", ".join("?" for _ in EVENT_COLUMNS.split(","))
 _ACTIVE = "NOT EXISTS (SELECT 1 FROM events u WHERE u.undoes = events.event)"
@@ -104,6 +105,18 @@ class Log:
         if events is None:
             return self._copies.with_shared_label(item, self.state(item, self.of_item(item)))
         return fold(self._items.task.label_type, self._items.file_labels(item), events)
+
+    def labels_before_recheck(self, items: Sequence[int]) -> dict[int, Label]:
+        """For those of these items that `mistakes` listed, the label then, in today's names."""
+        found = {}
+        for item, events in self.of_items(items).items():
+            asked = (e for purpose in ("recheck", "chosen") for e in events if e.purpose == purpose)
+            if item is not None and (first := next(asked, None)):
+                at = events.index(first)
+                later = [e for e in events[at:] if e.kind in REVISIONS]
+                if (label := self.state(item, events[:at] + later).label) is not None:
+                    found[item] = label
+        return found
 
     def noisy_answers(self, since: tuple[int, int] = (0, 0)) -> dict[int, list[NoisyAnswer]]:
         """The noisy answers of the items that have had any, and have changed since that version."""

@@ -199,7 +199,7 @@ export function labelErrors(session, open) {
     return mistakes.map(({ row, position, given, likely }) => ({
       row,
       word: position,
-      remark: `${given}, but probably ${likely}`,
+      remark: `${given}, or perhaps ${likely}`,
     }));
   });
   return list.dialog;
