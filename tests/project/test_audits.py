@@ -11,7 +11,7 @@ from labelworth.formats.records import SourceFile
 from labelworth.project.audit import AuditSampler
 from labelworth.project.ledger import Answer
 from labelworth.project.migrations.audit_draws import record_audit_draws
-from labelworth.text.figures import money
+from labelworth.text.figures import money, score_with_range
 from tests.project.samples import edit, label, records, take, truth
 
 
@@ -302,6 +302,12 @@ def test_f1_agrees_with_precision_and_recall_and_errors_have_a_price(make, run):
         precision, recall, f1 = (each[name]["estimate"] for name in ("precision", "recall", "f1"))
         assert f1 == pytest.approx(2 * precision * recall / (precision + recall))
     assert audit.price(10, "errors") == audit.price(0.05) is not None
+
+
+def test_a_share_whose_interval_rules_nothing_out_is_not_shown():
+    assert score_with_range("precision", 0.9, 0.0, 1.0) == "not known"
+    assert score_with_range("precision", 0.9, 0.2, 1.0) == "90.0% (20.0% to 100.0%)"
+    assert score_with_range("errors", 9, 0, 30) == "9 (0 to 30)"
 
 
 def test_a_test_file_that_the_model_has_learned_proves_nothing(make, run):

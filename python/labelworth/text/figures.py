@@ -37,9 +37,12 @@ def score_with_range(
 ) -> str:
     """An estimate and its interval: as a share, unless the measure is a utility or a count.
 
-    With a `currency`, even an empty one, a utility is money.
+    With a `currency`, even an empty one, a utility is money. A share whose interval rules next to
+    nothing out is only the model's belief, and is not shown.
     """
     spec = {"utility": ".3g", "r2": ".3f", "errors": ",.0f"}.get(measure, ".1%")
+    if spec == ".1%" and high - (low or 0) > 0.95:
+        return "not known"
 
     def shown(number: float) -> str:
         if measure == "utility" and currency is not None:
