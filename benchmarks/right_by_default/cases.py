@@ -241,7 +241,8 @@ def measured(name: str, size: int, seed: int, route: Route) -> list[Point]:
     return points
 
 
-def options(description: str | None) -> argparse.Namespace:
+def options(description: str | None, **numbers: float) -> argparse.Namespace:
+    """The usual arguments, and an option for each of `numbers`, which are the defaults."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("cases", nargs="*", default=[""], help="parts of the cases' names")
     parser.add_argument("--seeds", type=int, default=5)
@@ -250,6 +251,8 @@ def options(description: str | None) -> argparse.Namespace:
     parser.add_argument("--at-random", action="store_true", help="check random items")
     parser.add_argument("--encoder", action="store_true", help="with the default encoder")
     parser.add_argument("--batches", action="store_true", help="classes of texts, in a project")
+    for name, default in numbers.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=float, default=default)
     found = parser.parse_args()
     found.route = Route("auto" if found.encoder else "none", found.batches, found.at_random)
     found.seeds = range(found.first_seed, found.first_seed + found.seeds)

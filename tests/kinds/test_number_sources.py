@@ -40,6 +40,15 @@ def test_a_sources_bias_is_learned_from_a_few_exact_labels_and_taken_out():
     assert (finals[50].origin, finals[50].sources) == ("answers", ("model",))
 
 
+def test_outliers_that_checks_have_found_count_in_a_source_s_correlation():
+    learner, answers = learner_of(model=1), BIASED[:200] + 300 * (np.arange(200) % 40 == 0)
+    for index, answer in enumerate(answers):
+        learner.observe(index, answer, "model")
+    learner.teach_all({index: TRUTH[index] for index in range(0, 200, 4)})
+    truth = np.corrcoef(TRUTH[:200], answers)[0, 1]
+    assert learner.reliability()["model"].accuracy == pytest.approx(truth, abs=0.1)
+
+
 def test_answers_alone_teach_the_model_of_new_items():
     learner = learner_of("model", model=1)
     for index in range(200):

@@ -151,6 +151,21 @@ def test_workers_are_told_apart_by_agreement_alone():
     np.testing.assert_allclose(crowd.confusion.sum(axis=1), 1)
 
 
+def test_agreement_alone_leaves_room_for_shared_errors_and_random_labels_take_it_away():
+    learner, gold = made(count=400, blind=True, expert=EXPERT, crowd=CROWD)
+    misled, answer, right = careless(learner, 0.93, 1), careless(learner, 0.85), []
+    for index, label in enumerate(gold):
+        seems = misled(label)
+        for worker in "abcde":
+            learner.observe(index, given := answer(seems), "crowd", worker)
+            right.append(given == label)
+    before = learner.reliability()["crowd"]
+    assert before.low < np.mean(right) < before.accuracy - 0.04
+    learner.teach_all(dict(enumerate(gold[:300])))
+    after = learner.reliability()["crowd"]
+    assert after.low < np.mean(right) < after.high < after.low + 0.06
+
+
 @pytest.mark.parametrize("reversed_", [False, True])
 def test_confidence_is_calibrated_not_believed(reversed_):
     learner, gold = made(count=300, blind=True, expert=EXPERT, llm=MODEL)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -115,17 +115,14 @@ def likely_mistakes(
     def in_any(units: BoolArray) -> BoolArray:
         return np.asarray(np.logical_or.reduceat(units, pool.offsets[:-1]))
 
-    def units_of(indices: Iterable[int]) -> BoolArray:
-        return np.bincount(pool.units(indices), minlength=len(labels)) > 0
-
     relisted = rechecked & listed.keys()
     for index in relisted:
         labels[pool.span(pool.row(index))] = pool.encode(index, listed[index])
-    queried = units_of(rechecked & {row - pool.first for row in state.annotations.queried})
+    queried = pool.mask(rechecked & {row - pool.first for row in state.annotations.queried})
     given, beliefs, wrong, voted = _judge(state, labels, queried)
     of_votes, judged = in_any(voted), in_any(is_labelled(given))
     differs = is_labelled(given) & ~np.isclose(given, pool.labels, rtol=1e-9, atol=0)
-    checked = in_any(units_of(relisted) | queried & voted) & ~in_any(~exact)
+    checked = in_any(pool.mask(relisted) | queried & voted) & ~in_any(~exact)
     log_odds = logit(np.clip(np.maximum.reduceat(wrong, pool.offsets[:-1]), _TINY, 1 - _TINY))
     probabilities, rechecks = np.zeros(len(judged)), np.zeros(len(judged), dtype=np.int64)
     for own in filter(np.any, (of_votes, judged & ~of_votes)):
@@ -133,7 +130,7 @@ def likely_mistakes(
         rechecks[own] = checked[own].sum()
 
     overruled = in_any(voted & noisy.overruled()) if noisy and voted.any() else of_votes
-    shown = judged & ~in_any(units_of([*rechecked, *(state.copies.followers - pool.first)]))
+    shown = judged & ~in_any(pool.mask([*rechecked, *(state.copies.followers - pool.first)]))
     order = np.lexsort((-log_odds, -probabilities))
     for row in order[(shown & overruled if only_changed else shown)[order]].tolist():
         span = pool.span(row)

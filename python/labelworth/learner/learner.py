@@ -780,7 +780,11 @@ class Learner:
             >>> crowd.answers, list(crowd.workers)
             (3, ['ann', 'bob', 'cy'])
         """
-        return self._state.noisy.aggregator.reliabilities() if self._state.noisy else {}
+        state, pool = self._state, self._pool
+        if not state.noisy:
+            return {}
+        chosen = {row - pool.first for row in state.annotations.queried} - set(self.draws.drawn())
+        return state.noisy.aggregator.reliabilities(pool.mask(chosen))
 
     # Querying.
 

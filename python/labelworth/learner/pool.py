@@ -160,6 +160,10 @@ class Pool:
         rows = self.first + np.fromiter(indices, dtype=np.int64)
         return ranges(self.offsets[rows], self.offsets[rows + 1])
 
+    def mask(self, indices: Iterable[int]) -> BoolArray:
+        """Whether each unit is one of `units`."""
+        return np.bincount(self.units(indices), minlength=len(self.labels)) > 0
+
     def units_to_ask(self, index: int) -> IntArray:
         """An item's unlabelled units, or all of them if it would be labelled again."""
         units = self.units([self.index(index)])

@@ -254,14 +254,14 @@ class LabelAggregator:
         own, usual = self._answers[name], self._models[name].prior_confusion
         return reliability.counted_confusion(own.labels, self._beliefs[own.units], usual)
 
-    def reliabilities(self) -> dict[str, reliability.Reliability]:
-        """Each noisy source's estimated reliability."""
-        found = {}
+    def reliabilities(self, targeted: BoolArray) -> dict[str, reliability.Reliability]:
+        """Each noisy source's reliability. The labels of `targeted` units are no random sample."""
+        found, exact = {}, self._labels != UNLABELLED
+        sampled = (self._known != UNLABELLED) & ~targeted
         for name, model in self._models.items():
-            checks, stated = self._checks[name], self._stated[name]
-            record = reliability.assess(
-                self._answers[name], self._beliefs, checks, stated, model.prior_confusion
-            )
+            own, prior = self._answers[name], (self._stated[name], model.prior_confusion)
+            checks = self._checks[name], exact[own.units], sampled[own.units]
+            record = reliability.assess(own, self._beliefs, *checks, *prior)
             found[name] = replace(record, random=name in self.random)
         return found
 

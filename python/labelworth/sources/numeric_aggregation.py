@@ -18,7 +18,7 @@ from scipy.optimize import minimize
 from labelworth.arrays import BoolArray, FloatArray
 from labelworth.sources.aggregation import TRIAL
 from labelworth.sources.annotations import SourceAnswers
-from labelworth.sources.reliability import PRIOR_WEIGHT, Reliability
+from labelworth.sources.reliability import PRIOR_WEIGHT, Reliability, model_variance
 
 SOURCE_PRIOR_SDS = (0.5, 0.4, 1.0)
 """The prior deviations of a source's bias, its slope, and the log of its variance."""
@@ -42,6 +42,12 @@ def _outlying(numbers: FloatArray) -> BoolArray:
     low, first, third, high = np.quantile(numbers, [0.05, 0.25, 0.75, 0.95], method="nearest")
     reach = 1.5 * (third - first)
     return np.asarray((numbers < min(low, first - reach)) | (numbers > max(high, third + reach)))
+
+
+def _correlation(given: FloatArray, means: FloatArray, variances: FloatArray) -> float:
+    """The answers' expected correlation with truths of these means and variances."""
+    spreads = given.var() * (means.var() + variances.mean())
+    return float(np.mean((given - given.mean()) * means) / math.sqrt(spreads + 1e-12))
 
 
 class NumericAggregator:
@@ -68,6 +74,7 @@ class NumericAggregator:
         self._firsts = np.cumsum([0, *(len(own.names) for own in columns)])
         self._worker = np.concatenate([own.workers for own in columns]) + self._firsts[self._source]
         given = np.concatenate([own.labels for own in columns])
+        self._known = known.copy()
         self._exact: BoolArray = ~np.isnan(known)
         for own in (own for own in columns if len(own.units)):
             self._exact[own.units[_outlying(own.labels)]] = False
@@ -225,6 +232,34 @@ class NumericAggregator:
         """One entry: how far the source's next answer will be off, once it is corrected."""
         return self._records[name].confusion
 
-    def reliabilities(self) -> dict[str, Reliability]:
-        """Each noisy source's reliability. Its `accuracy` is its correlation with the truth."""
-        return dict(self._records)
+    def reliabilities(self, targeted: BoolArray) -> dict[str, Reliability]:
+        """Each noisy source's reliability. The labels of `targeted` units are no random sample.
+
+        Its `accuracy` is its correlation with the truth. Unlike the fit, that counts the outliers
+        that exact labels have found.
+        """
+        means, variances, _ = self._posterior()
+        exact = ~np.isnan(self._known)
+        found = exact & ~self._exact
+        truths = np.where(found, (self._known - self._centre) / self._unit, means)
+
+        def reported(fitted: Reliability, own: BoolArray) -> Reliability:
+            units, correlation = self._units[own], fitted.accuracy
+            if found[units].any():
+                direct = _correlation(self._given[own], truths[units], (variances * ~found)[units])
+                correlation += (direct - correlation) * len(units) / (len(units) + PRIOR_WEIGHT)
+            middle = math.atanh(correlation)
+            variance = model_variance(exact[units], (exact & ~targeted)[units], 1.0)
+            margin = 1.96 * math.sqrt(1 / (1 + self._checks[own].sum()) + variance)
+            accuracy, low, high = (math.tanh(middle + by) for by in (0, -margin, margin))
+            return replace(fitted, accuracy=accuracy, low=low, high=high)
+
+        records = {}
+        for at, (name, whole) in enumerate(self._records.items()):
+            workers = {
+                worker: reported(whole.workers[worker], self._worker == number)
+                for number, worker in enumerate(self._answers[at].names, self._firsts[at])
+                if worker is not None
+            }
+            records[name] = replace(reported(whole, self._source == at), workers=workers)
+        return records

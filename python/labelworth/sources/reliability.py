@@ -18,6 +18,10 @@ PROVEN, RANDOM = np.log(100), -np.log(20)
 """Log Bayes factors, of answers that follow the class against answers that ignore it."""
 _KNOWING = np.linspace(0.2, 0.9, 8)
 """The shares of items on which a source that is not random may know the class."""
+MODEL_ERROR = 0.25
+"""The standard deviation, in log odds, of a source's accuracy on unchecked answers around what the
+model infers. Neither queries nor agreement show errors that the model or all workers share.
+`python -m benchmarks.right_by_default.reliability --model-error X` gives the coverage of others."""
 _BY_CHANCE = 0.001
 """The p-value below which a source's workers are taken to differ."""
 
@@ -108,20 +112,39 @@ def counted_confusion(given: IntArray, beliefs: FloatArray, usual: FloatArray) -
     return np.ascontiguousarray((counts / counts.sum(axis=0)).T)
 
 
+def model_variance(exact: BoolArray, sampled: BoolArray, information: float) -> float:
+    """What the model's error adds to the variance of the log odds of these answers' accuracy.
+
+    Args:
+        exact: whether each answer's unit has an exact label.
+        sampled: whether that label is part of a random sample.
+        information: the Fisher information of one such label.
+    """
+    unchecked = 1 - exact.sum() / max(len(exact), 1)
+    return float(unchecked**2 / (MODEL_ERROR**-2 + information * sampled.sum()))
+
+
 def assess(
     answers: SourceAnswers,
     beliefs: FloatArray,
     checks: FloatArray,
+    exact: BoolArray,
+    sampled: BoolArray,
     stated: float,
     usual: FloatArray,
 ) -> Reliability:
-    """A source's reliability, and its workers'. `checks` is how far each answer was checked."""
+    """A source's reliability, and its workers'.
+
+    `checks` is how far each answer was checked; the masks are those of `model_variance`.
+    """
 
     def record(own: BoolArray, accuracy: float, confusion: FloatArray) -> Reliability:
         given, held = answers.labels[own], beliefs[answers.units[own]]
         right = held[np.arange(len(given)), given].sum() + PRIOR_WEIGHT * accuracy
         share = float(right / (len(given) + PRIOR_WEIGHT))
-        weight = checks[own].sum() + PRIOR_WEIGHT
+        spread = share * (1 - share)
+        added = spread * model_variance(exact[own], sampled[own], spread)
+        weight = 1 / (1 / (checks[own].sum() + PRIOR_WEIGHT) + added)
         low, high = betaincinv(share * weight + 0.5, (1 - share) * weight + 0.5, [0.025, 0.975])
         table = counted_confusion(given, held, confusion)
         return Reliability(
