@@ -42,7 +42,7 @@ def wrong_shares(totals: Sequence[FloatArray]) -> str:
     )
 
 
-def _handed(totals: Sequence[FloatArray]) -> str:
+def hand_over_losses(totals: Sequence[FloatArray]) -> str:
     return " / ".join(f"{x[3] / x[4]:.2f}" for x in totals)
 
 
@@ -91,7 +91,9 @@ def main() -> None:
         sizes = [size for size in SIZES if all(size in run.predictions for run in own)]
         new = [sum(counts(r.predictions[n].calibrated(), r.truth) for r in own) for n in sizes]
         plain = [sum(counts(r.predictions[n].plain, r.truth) for r in own) for n in sizes]
-        rows.append([case, wrong_shares(new), _handed(new), log_loss_ratios(new, plain), "", ""])
+        rows.append(
+            [case, wrong_shares(new), hand_over_losses(new), log_loss_ratios(new, plain), "", ""]
+        )
         if folder := arguments.release:
             old = np.zeros_like(new)
             for seed, run in zip(seeds, own, strict=True):
@@ -101,7 +103,7 @@ def main() -> None:
             rows[-1][-2:] = log_loss_ratios(new, old), wrong_shares(old)
     for name in arguments.tagging:
         totals = np.sum([_tagged(name, seed) for seed in seeds], axis=0)
-        rows.append([name, wrong_shares(totals), _handed(totals), "", "", ""])
+        rows.append([name, wrong_shares(totals), hand_over_losses(totals), "", "", ""])
     for case in arguments.several:
         totals = np.sum([_several(case, seed) for seed in seeds], axis=0)
         rows.append([case, wrong_shares(totals), "", "", "", ""])

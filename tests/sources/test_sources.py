@@ -151,6 +151,21 @@ def test_workers_are_told_apart_by_agreement_alone():
     np.testing.assert_allclose(crowd.confusion.sum(axis=1), 1)
 
 
+def test_a_model_is_not_sure_of_what_only_a_source_has_taught_it(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(700, 2))
+    gold = np.where(rows[:, 0] > 0, "a", "b")
+    new, sources = rows[500:], {"expert": EXPERT, "llm": MODEL}
+    learner = lw.Learner(rows[:500], "table", ["a", "b"], sources=sources)
+    for index in range(500):  # The source could as well be wrong on a whole region.
+        learner.observe(index, gold[index], "llm")
+    learner.save_model(tmp_path / "m")
+    for model in (learner, lw.load_model(tmp_path / "m")):
+        assert 0.8 < model.predict_proba(new).max() < 0.9
+    assert np.mean(learner.predict(new) == gold[500:]) > 0.95
+    learner.teach_all(dict(enumerate(gold[:100])))
+    assert np.median(learner.predict_proba(new).max(axis=1)) > 0.95
+
+
 def test_agreement_alone_leaves_room_for_shared_errors_and_random_labels_take_it_away():
     learner, gold = made(count=400, blind=True, expert=EXPERT, crowd=CROWD)
     misled, answer, right = careless(learner, 0.93, 1), careless(learner, 0.85), []

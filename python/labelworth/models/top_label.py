@@ -66,6 +66,9 @@ class TopLabelConstants:
 TOP_LABEL = TopLabelConstants()
 PRIOR_ITEMS = 5
 """A class's expected error rate is averaged with the whole pool's, as if from so many items."""
+SHARED_ERROR_LABELS = 10
+"""The prior that a model has learned a source's errors weighs as much as so many exact labels.
+`python -m benchmarks.right_by_default.noisy_probabilities --prior-labels N` tries others."""
 _NO_KNEE = 1000.0
 """Beyond the log odds of any probability that a float can hold."""
 
@@ -174,6 +177,23 @@ def fit_top_label(
         learnability=learnability,
         slope=1.0 if directional or assume_learned else c.euclidean_steepening,
     )
+
+
+def with_shared_errors(
+    fitted: TopLabelCalibration, likelihoods: FloatArray, exact: int
+) -> TopLabelCalibration:
+    """The calibration of a model that was taught noisy answers, and so many `exact` labels.
+
+    A model that predicts a source's answers well may have learned its errors too, and only exact
+    labels can show whether it has. Until then half of the answers' errors are taken to be shared.
+
+    Args:
+        fitted: The calibration for errors that are independent of the items.
+        likelihoods: For each answered item, those of the classes, which sum to one.
+        exact: The number of exact labels.
+    """
+    errors = 1 - likelihoods.max(axis=1).mean()
+    return replace(fitted, learnability=float(1 - errors / (1 + exact / SHARED_ERROR_LABELS)))
 
 
 def fit_multi_label(

@@ -22,7 +22,12 @@ from labelworth.models.gp.label_prior import ZeroShotFeatures
 from labelworth.models.gp.posterior import LatentCoupling, LatentPosterior
 from labelworth.models.gp.process import GaussianProcess, NoisyTargets
 from labelworth.models.skill import ModelSkill
-from labelworth.models.top_label import TopLabelCalibration, fit_multi_label, fit_top_label
+from labelworth.models.top_label import (
+    TopLabelCalibration,
+    fit_multi_label,
+    fit_top_label,
+    with_shared_errors,
+)
 from labelworth.tasks.base import UNLABELLED, Items, is_labelled
 from labelworth.tasks.scale import Scale
 
@@ -55,6 +60,7 @@ class GPClassifier(GaussianProcess):
         self._base_rates = np.full(self._classes, 1 / self._classes)
         self.calibration = calibration.SoftmaxCalibration(1.0, np.zeros(self._classes))
         self.top_label: TopLabelCalibration | None = None
+        self._without_shared_errors: TopLabelCalibration | None = None
 
     def teach_soft(self, item: int, likelihoods: FloatArray | None) -> None:
         uniform = likelihoods is not None and np.ptp(likelihoods) < 1e-3
@@ -76,7 +82,8 @@ class GPClassifier(GaussianProcess):
     def held_out(self) -> FloatArray:
         means = self.posterior.means.copy()
         means[self._left_out[0]] = self._left_out[1]
-        return self._link(means)
+        # Aggregation has its own test of how far to believe a model that noisy answers taught.
+        return self._link(means, self._without_shared_errors)
 
     def skill(self) -> ModelSkill | None:
         self.update()
@@ -92,9 +99,12 @@ class GPClassifier(GaussianProcess):
         likelihoods[~exact] = [self._soft[item] for item in items[~exact].tolist()]
         return skill.noisy_skill(probabilities, likelihoods)
 
-    def _link(self, means: FloatArray) -> FloatArray:
-        probabilities = self.calibration.probabilities(means)
-        return probabilities if self.top_label is None else self.top_label.apply(probabilities)
+    def _link(self, means: FloatArray, top_label: TopLabelCalibration | None = None) -> FloatArray:
+        probabilities, top_label = (
+            self.calibration.probabilities(means),
+            top_label or self.top_label,
+        )
+        return probabilities if top_label is None else top_label.apply(probabilities)
 
     def _targets(self, labels: IntArray) -> FloatArray:
         return np.asarray((labels[:, None] == np.arange(self._classes)) - self._base_rates)
@@ -129,13 +139,15 @@ class GPClassifier(GaussianProcess):
             noisy = means[~exact], self._soft_rows()[1][held[~exact] - len(labels)]
             self.calibration = calibration.fit_softmax_noisy(labelled, noisy, prior)
         softmax = self.calibration.probabilities
-        self.top_label = fit_top_label(
+        self.top_label = self._without_shared_errors = fit_top_label(
             softmax(pool),
             softmax(labelled[0]),
             labelled[1],
             self.kernel.directional,
             assume_learned=not exact.all(),
         )
+        if not exact.all():
+            self.top_label = with_shared_errors(self.top_label, noisy[1], len(labels))
 
     def _probabilities_from(
         self, means: FloatArray, variances: FloatArray, items: IntArray | slice
