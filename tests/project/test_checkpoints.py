@@ -93,7 +93,7 @@ def test_a_noisy_answer_that_was_withdrawn_is_not_kept(make):
         project.learner.teach(index, truth("text", project.entry(index).record))
     project.learner.update()
     project.learner.unteach(30)
-    assert lw.open(project.path).learner.predict_proba() == pytest.approx(afresh(project), abs=1e-3)
+    assert lw.open(project.path).learner.predict_proba() == pytest.approx(afresh(project), abs=1e-5)
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(make):

@@ -123,7 +123,7 @@ class GaussianProcess(Resumable):
 
     def resume(self, items: Items) -> None:
         # Labels that are taught again before the next update cost nothing.
-        self.kernel.items, self.labels, self._stale = items, {}, True
+        self.kernel.items, self.labels, self._soft, self._stale = items, {}, {}, True
 
     def call_after_fit(self, callback: Callable[[], None]) -> None:
         self._after_fit = callback
