@@ -189,10 +189,10 @@ def with_shared_errors(
 
     Args:
         fitted: The calibration for errors that are independent of the items.
-        likelihoods: For each answered item, those of the classes, which sum to one.
+        likelihoods: For each item that has only answers, those of the classes, which sum to one.
         exact: The number of exact labels.
     """
-    errors = 1 - likelihoods.max(axis=1).mean()
+    errors = np.sum(1 - likelihoods.max(axis=1)) / (len(likelihoods) + exact)
     return replace(fitted, learnability=float(1 - errors / (1 + exact / SHARED_ERROR_LABELS)))
 
 
