@@ -21,7 +21,7 @@ PRIOR_ERROR_RATE = 0.1
 _SHIFT_SD, _LOG_SLOPE_SD = 1.5, 0.5
 """Weak priors: that share may be anything from 1% to a half, and the model's evidence may count
 half or twice as much. The labels alone cannot tell errors from a hard task."""
-_GRID, _KNOTS, _TINY = np.linspace(-3.5, 3.5, 57), 512, 1e-12
+_GRID, _KNOTS, _TINY = np.linspace(-3.5, 3.5, 57), 200, 1e-12
 
 
 def item_errors(state: LearnerState) -> ItemErrors:
@@ -61,11 +61,11 @@ def _calibrated(log_odds: FloatArray, checked: BoolArray, wrong: BoolArray) -> F
             centre + _SHIFT_SD * shifts + np.exp(_LOG_SLOPE_SD * slopes) * (values - centre)
         )
 
-    knots = np.linspace(log_odds.min(), log_odds.max(), _KNOTS)
     logs = -(shifts**2 + slopes**2)[:, 0] / 2
     for sign, own in ((1, checked & wrong), (-1, checked & ~wrong)):
-        counts = np.bincount(np.searchsorted(knots, log_odds[own]), minlength=_KNOTS)
-        logs += log_expit(sign * scaled(knots)) @ counts
+        values, counts = np.unique(log_odds[own].round(1), return_counts=True)
+        logs += log_expit(sign * scaled(values)) @ counts
+    knots = np.linspace(log_odds.min(), log_odds.max(), _KNOTS)
     return np.asarray(np.interp(log_odds, knots, softmax(logs) @ expit(scaled(knots))))
 
 
