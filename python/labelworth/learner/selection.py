@@ -165,7 +165,7 @@ class Selector:
         Even a good source is wrong on half of the most doubtful items, so those could not prove it.
         """
         pool = self.state.pool
-        units = available & np.any([self._times(name) > 0 for name in unproven], axis=0)
+        units: BoolArray = available & np.any([self._times(x) > 0 for x in unproven], axis=0)
         for name in by:
             units &= self._answers_left(name) == self.sources[name].repeats
         order = np.random.default_rng([self.state.seed, 9]).permutation(len(pool))
