@@ -14,7 +14,7 @@ from benchmarks.right_by_default.cases import CASES, EXPERT, NOISY, Case, option
 from benchmarks.right_by_default.probabilities import counts, hand_over_losses, wrong_shares
 from benchmarks.savings_sources import header, row
 from labelworth.arrays import FloatArray
-from labelworth.models import top_label
+from labelworth.sources import noisy_labels
 
 EXACT, BATCH, POOL_SHARE = (0, 20, 100), 10, 0.6
 
@@ -37,8 +37,8 @@ def measured(case: Case, seed: int) -> FloatArray:
 
 
 def main() -> None:
-    given = options(__doc__, prior_labels=top_label.SHARED_ERROR_LABELS)
-    top_label.SHARED_ERROR_LABELS = given.prior_labels
+    given = options(__doc__, prior_labels=noisy_labels.PRIOR_LABELS)
+    noisy_labels.PRIOR_LABELS = given.prior_labels
     header("Source", "Wrong above 0.95", "Hand-over loss")
     for name in given.cases:
         cases = [CASES[name](given.size, seed) for seed in given.seeds]

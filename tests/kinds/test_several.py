@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 import labelworth as lw
+from benchmarks import savings_answers
 from labelworth.models.calibration import hierarchical_logistic
 from tests.kinds.samples import TOPICS, Kind
 from tests.reference import evsi as reference
@@ -94,6 +95,37 @@ def test_the_shared_regression_finds_the_most_probable_weights():
 def test_mistakes_are_named(attempt, message):
     with pytest.raises(lw.InputError, match=message):
         attempt()
+
+
+def test_a_label_that_only_a_source_has_taught_is_not_given_as_sure(tmp_path):
+    texts = [f"{('red apple', 'blue sky')[at % 2]} n{at % 50}" for at in range(200)]
+    sources = {"expert": lw.Source(lw.PerItem(1)), "rule": lw.Source(lw.PerItem(0), 0.75)}
+    learner = lw.Learner(texts, "text", ["one", "two"], answer="several", sources=sources)
+    for at in range(200):
+        learner.observe(at, [("one", "two")[at % 2]], "rule")
+    learner.save_model(tmp_path / "m")
+    for model in (learner, lw.load_model(tmp_path / "m")):
+        assert 0.8 < model.predict_proba(["a red apple"])[0, 0] < 0.9
+    for at in range(200):
+        learner.unteach(at)
+    learner.teach_all({at: [("one", "two")[at % 2]] for at in range(100)})
+    assert learner.predict_proba(["a red apple"])[0, 0] > 0.95
+
+
+@pytest.mark.usefixtures("real_data")
+def test_checks_that_find_a_rule_wrong_never_teach_the_opposite_of_its_answers():
+    data = savings_answers.several("nlupp")[0].sample(1300, 102)
+    texts, new = data.items[:800], data.items[800:]
+    sources = {"expert": lw.Source(lw.PerItem(1)), "rule": lw.Source(lw.PerItem(0), 0.75)}
+    learner = lw.Learner(texts, "text", data.labels, answer="several", sources=sources, seed=102)
+    answers = [[x for x in data.labels if x.split("_")[0][:5] in text.lower()] for text in texts]
+    for at, names in enumerate(answers):
+        learner.observe(at, names, "rule")
+    learner.update()
+    # Ten queries, most of which the rule has wrong.
+    for at in [12, 146, 228, 290, 528, 705, 751, 757, 766, 775]:
+        learner.load(at, data.gold[at], [(answers[at], "rule", None, None)], queried=True)
+    assert np.mean([len(label) for label in learner.predict(new)]) < 3
 
 
 def test_predict_counts_shares_of_items_and_those_with_no_label(tmp_path, run):

@@ -246,6 +246,9 @@ class Model(ABC):
         """
         raise NotImplementedError
 
+    def allow_for_errors(self, share: float) -> None:  # noqa: B027
+        """Be less sure, since this share of what was taught may be errors that can be learned."""
+
     def held_out(self) -> FloatArray:
         """Leave-one-out probabilities for all its items, of shape (units, classes)."""
         raise NotImplementedError

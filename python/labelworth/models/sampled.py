@@ -190,6 +190,9 @@ class Subsampled(Resumable):
     def teach_soft(self, item: int, likelihoods: FloatArray | None) -> None:
         self._pending.append((item, False, likelihoods))
 
+    def allow_for_errors(self, share: float) -> None:
+        self.inner.allow_for_errors(share)
+
     def held_out(self) -> FloatArray:
         """Items outside the sample, of which nothing was taught, have the pool's mean."""
         self.update()

@@ -66,9 +66,6 @@ class TopLabelConstants:
 TOP_LABEL = TopLabelConstants()
 PRIOR_ITEMS = 5
 """A class's expected error rate is averaged with the whole pool's, as if from so many items."""
-SHARED_ERROR_LABELS = 10
-"""The prior that a model has learned a source's errors weighs as much as so many exact labels.
-`python -m benchmarks.right_by_default.noisy_probabilities --prior-labels N` tries others."""
 _NO_KNEE = 1000.0
 """Beyond the log odds of any probability that a float can hold."""
 
@@ -105,6 +102,10 @@ class TopLabelCalibration(Serializable):
         changed = error != rest
         probabilities[top] = np.where(changed, 1 - np.einsum("ij->i", probabilities), confidence)
         return probabilities
+
+    def allowing_for(self, errors: float) -> TopLabelCalibration:
+        """For a model that may have learned half of the `errors` in the answers that taught it."""
+        return replace(self, learnability=self.learnability * (1 - errors)) if errors else self
 
     def to_dict(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -179,23 +180,6 @@ def fit_top_label(
     )
 
 
-def with_shared_errors(
-    fitted: TopLabelCalibration, likelihoods: FloatArray, exact: int
-) -> TopLabelCalibration:
-    """The calibration of a model that was taught noisy answers, and so many `exact` labels.
-
-    A model that predicts a source's answers well may have learned its errors too, and only exact
-    labels can show whether it has. Until then half of the answers' errors are taken to be shared.
-
-    Args:
-        fitted: The calibration for errors that are independent of the items.
-        likelihoods: For each item that has only answers, those of the classes, which sum to one.
-        exact: The number of exact labels.
-    """
-    errors = np.sum(1 - likelihoods.max(axis=1)) / (len(likelihoods) + exact)
-    return replace(fitted, learnability=float(1 - errors / (1 + exact / SHARED_ERROR_LABELS)))
-
-
 def fit_multi_label(
     pool: FloatArray, left_out: FloatArray, applies: IntArray
 ) -> TopLabelCalibration:
@@ -208,4 +192,4 @@ def fit_multi_label(
     fitted = fit_top_label(
         pool, left_out[given], applies[given], directional=False, assume_learned=True
     )
-    return replace(fitted, knees=np.array([_NO_KNEE, fitted.knees[1]]))
+    return replace(fitted, knees=np.array([_NO_KNEE, fitted.knees[1]]), shares=np.full(2, 0.5))

@@ -320,8 +320,8 @@ class LearnerSync(Service):
         rechecked = self.store.states.rechecked(since[1] if since else 0)
         learner.rechecked = learner.rechecked - labels.keys() | rechecked
         for item, old in self.log.labels_before_recheck(sorted(rechecked - noisy.keys())).items():
-            if (kept := self.task.as_suggestion(old)) is not None:
-                learner.listed[item] = repair(kept)
+            if (kept := repair(self.task.as_suggestion(old))) is not None:
+                learner.listed[item] = kept
         for item, label in labels.items():
             try:
                 answers, chosen = None, False

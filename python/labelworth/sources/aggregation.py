@@ -138,6 +138,18 @@ class LabelAggregator:
         share = _STATED_CHECKS / (_STATED_CHECKS + self._fit.cross_checked.sum())
         return softmax(share * stated + (1 - share) * self._logs)
 
+    @cached_property
+    def likelihoods_of_votes(self) -> FloatArray:
+        """`likelihoods`, in which no class is likelier than the likeliest that has a vote.
+
+        A model that takes answers for exact labels is too sure of them. If it has also learned a
+        source's errors, the fit makes up for that by counting each answer against its own class.
+        """
+        voted = np.where(self._votes > 0, self.likelihoods, 0)
+        most = np.where(self._voted, 0.999 * voted.max(axis=1), 1)[:, None]
+        rows = np.maximum(voted, np.minimum(self.likelihoods, most))
+        return np.asarray(rows / rows.sum(axis=1, keepdims=True))
+
     def _fitted(self, known: IntArray, start: FloatArray | None = None) -> DawidSkeneFit:
         models = list(self._models.values())
         return fit_dawid_skene(models, self._unproven, self._held_out, known, self._rules, start)

@@ -17,13 +17,16 @@ from labelworth.sources.cross_fitting import CrossFittedModel
 from labelworth.sources.labelling_functions import LabellingFunctions, votes_of
 from labelworth.sources.numeric_aggregation import NumericAggregator
 from labelworth.sources.source import Source
-from labelworth.tasks.base import LabelArray, is_labelled
+from labelworth.tasks.base import UNLABELLED, LabelArray, is_labelled
 from labelworth.tasks.regression import combined
 
 REVISION = 0.03
 """An item is taught again once one of its likelihoods has moved by this much."""
 SETTLED = 0.1
 """The model is not trained a second time if the likelihoods have moved less, on average."""
+PRIOR_LABELS = 10
+"""The prior that a model has learned a source's errors weighs as much as so many exact labels.
+`python -m benchmarks.right_by_default.noisy_probabilities --prior-labels N` tries others."""
 
 Aggregator = TypeVar("Aggregator", LabelAggregator, NumericAggregator)
 
@@ -74,6 +77,7 @@ class NoisyLabels(ABC, Generic[Aggregator]):
         if row in self._rows:
             self._rows.remove(row)
             self.cross_fitted.teach_answers(row, self._pool.labels[self._pool.span(row)], None)
+            self.cross_fitted.model.allow_for_errors(0.0)  # Until any others are aggregated.
             self._aggregator = None
 
     def teach(self, row: int, labels: LabelArray) -> None:
@@ -176,7 +180,8 @@ class NoisyClasses(NoisyLabels[LabelAggregator]):
             self._held_out = self.cross_fitted.held_out(pool.offsets)
         aggregator = aggregate()
         for _ in range(bool(self._rows) + stale):
-            self._revise(taught, before := aggregator.likelihoods)
+            before, soft = aggregator.likelihoods, self.cross_fitted.model.learns_soft
+            self._revise(taught, before if soft else aggregator.likelihoods_of_votes)
             self._held_out = self.cross_fitted.held_out(pool.offsets)
             aggregator = aggregate()
             moves = np.abs(aggregator.likelihoods - before).max(axis=1)
@@ -184,7 +189,28 @@ class NoisyClasses(NoisyLabels[LabelAggregator]):
                 break
         return aggregator
 
+    def _unchecked_errors(self, likelihoods: FloatArray) -> float:
+        """The share of wrong answers in what the model is taught, less as exact labels come.
+
+        A model that predicts a source's answers well may have learned its errors too, and only
+        exact labels can show whether it has.
+        """
+        pool, exact = self._pool, is_labelled(self._pool.labels)
+        answered = ~exact & (np.ptp(likelihoods, axis=1) > 1e-3)
+        rows = likelihoods[answered]
+        given = rows.argmax(axis=1)
+        if pool.task.background != UNLABELLED:
+            # What counts is the precision of the other answers, which are rare.
+            rows = rows * np.bincount(given, minlength=rows.shape[1])
+        errors = 1 - rows[np.arange(len(rows)), given] / rows.sum(axis=1)
+        if not len(errors := errors[given != pool.task.background]):
+            return 0.0
+        labels = np.logical_or.reduceat(exact, pool.offsets[:-1]).sum()
+        share = answered.sum() / (answered | exact).sum()
+        return float(errors.mean() * share / (1 + labels / PRIOR_LABELS))
+
     def _revise(self, taught_rows: set[int], likelihoods: FloatArray) -> None:
+        self.cross_fitted.model.allow_for_errors(self._unchecked_errors(likelihoods))
         for row in sorted(taught_rows):
             span = self._pool.span(row)
             taught, rows = self.cross_fitted.likelihoods.get(row), likelihoods[span]

@@ -22,12 +22,7 @@ from labelworth.models.gp.label_prior import ZeroShotFeatures
 from labelworth.models.gp.posterior import LatentCoupling, LatentPosterior
 from labelworth.models.gp.process import GaussianProcess, NoisyTargets
 from labelworth.models.skill import ModelSkill
-from labelworth.models.top_label import (
-    TopLabelCalibration,
-    fit_multi_label,
-    fit_top_label,
-    with_shared_errors,
-)
+from labelworth.models.top_label import TopLabelCalibration, fit_multi_label, fit_top_label
 from labelworth.tasks.base import UNLABELLED, Items, is_labelled
 from labelworth.tasks.scale import Scale
 
@@ -60,7 +55,6 @@ class GPClassifier(GaussianProcess):
         self._base_rates = np.full(self._classes, 1 / self._classes)
         self.calibration = calibration.SoftmaxCalibration(1.0, np.zeros(self._classes))
         self.top_label: TopLabelCalibration | None = None
-        self._without_shared_errors: TopLabelCalibration | None = None
 
     def teach_soft(self, item: int, likelihoods: FloatArray | None) -> None:
         uniform = likelihoods is not None and np.ptp(likelihoods) < 1e-3
@@ -83,7 +77,7 @@ class GPClassifier(GaussianProcess):
         means = self.posterior.means.copy()
         means[self._left_out[0]] = self._left_out[1]
         # Aggregation has its own test of how far to believe a model that noisy answers taught.
-        return self._link(means, self._without_shared_errors)
+        return self._link(means, 0.0)
 
     def skill(self) -> ModelSkill | None:
         self.update()
@@ -99,12 +93,9 @@ class GPClassifier(GaussianProcess):
         likelihoods[~exact] = [self._soft[item] for item in items[~exact].tolist()]
         return skill.noisy_skill(probabilities, likelihoods)
 
-    def _link(self, means: FloatArray, top_label: TopLabelCalibration | None = None) -> FloatArray:
-        probabilities, top_label = (
-            self.calibration.probabilities(means),
-            top_label or self.top_label,
-        )
-        return probabilities if top_label is None else top_label.apply(probabilities)
+    def _link(self, means: FloatArray, errors: float) -> FloatArray:
+        found = self.calibration.probabilities(means)
+        return self.top_label.allowing_for(errors).apply(found) if self.top_label else found
 
     def _targets(self, labels: IntArray) -> FloatArray:
         return np.asarray((labels[:, None] == np.arange(self._classes)) - self._base_rates)
@@ -139,32 +130,32 @@ class GPClassifier(GaussianProcess):
             noisy = means[~exact], self._soft_rows()[1][held[~exact] - len(labels)]
             self.calibration = calibration.fit_softmax_noisy(labelled, noisy, prior)
         softmax = self.calibration.probabilities
-        self.top_label = self._without_shared_errors = fit_top_label(
+        self.top_label = fit_top_label(
             softmax(pool),
             softmax(labelled[0]),
             labelled[1],
             self.kernel.directional,
             assume_learned=not exact.all(),
         )
-        if not exact.all():
-            self.top_label = with_shared_errors(self.top_label, noisy[1], len(labels))
 
     def _probabilities_from(
         self, means: FloatArray, variances: FloatArray, items: IntArray | slice
     ) -> FloatArray:
-        return self._link(means)
+        return self._link(means, self._answer_errors)
 
     def predict_proba(self, items: Items) -> FloatArray:
         if not self.kernel.fitted_size or not len(items):
             return np.full((len(items), self._classes), 1 / self._classes)
-        return self._link(self.posterior.means_at(self.kernel.points(items)))
+        return self._link(self.posterior.means_at(self.kernel.points(items)), self._answer_errors)
 
     def export(self) -> Teacher:
         def logits(points: Points) -> FloatArray:
             means = self.posterior.means_at(points)
             return self.calibration.slope * means + self.calibration.biases
 
-        return replace(self._teacher("softmax", logits), top_label=self.top_label)
+        teacher = self._teacher("softmax", logits)
+        top_label = self.top_label and self.top_label.allowing_for(self._answer_errors)
+        return replace(teacher, top_label=top_label)
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> Coupling:
         return LatentCoupling(self.posterior, candidates, targets, self.calibration.slope)
@@ -272,7 +263,8 @@ class GPMultiLabel(GaussianProcess):
     def _link(self, means: FloatArray, features: Float32Array) -> FloatArray:
         probabilities = self.calibration.probabilities(means, features)
         given = np.flatnonzero(probabilities[:, 1] > 0.5)  # Few, and no other row would change.
-        probabilities[given] = self.top_label.apply(probabilities[given])
+        top_label = self.top_label.allowing_for(self._answer_errors)
+        probabilities[given] = top_label.apply(probabilities[given])
         return probabilities
 
     def _fit_sigmoid(
@@ -323,7 +315,7 @@ class GPMultiLabel(GaussianProcess):
             self._teacher("sigmoid", logits),
             mentions=list(mentions),
             empty_shift=self.calibration.empty_shift,
-            top_label=self.top_label,
+            top_label=self.top_label.allowing_for(self._answer_errors),
         )
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> Coupling:

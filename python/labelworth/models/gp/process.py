@@ -42,7 +42,7 @@ class GaussianProcess(Resumable):
         """The labels that the hyperparameters were fitted to."""
         self._soft: dict[int, FloatArray] = {}
         """The row that `teach_soft` gave for each item."""
-        self._offset = 0.0
+        self._offset = self._answer_errors = 0.0
         self._after_fit: Callable[[], None] | None = None
         self._stale = True
         self._posterior: LatentPosterior | None = None
@@ -85,6 +85,10 @@ class GaussianProcess(Resumable):
         else:
             self._soft[item], self._stale = likelihoods[0], True
 
+    def allow_for_errors(self, share: float) -> None:
+        if share != self._answer_errors:
+            self._answer_errors, self._probabilities = share, None
+
     def _soft_rows(self) -> tuple[IntArray, FloatArray]:
         """The items that have only noisy answers, and their rows."""
         items = sorted(self._soft.keys() - self.labels.keys())
@@ -124,6 +128,7 @@ class GaussianProcess(Resumable):
     def resume(self, items: Items) -> None:
         # Labels that are taught again before the next update cost nothing.
         self.kernel.items, self.labels, self._soft, self._stale = items, {}, {}, True
+        self.allow_for_errors(0.0)
 
     def call_after_fit(self, callback: Callable[[], None]) -> None:
         self._after_fit = callback
