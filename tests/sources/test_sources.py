@@ -166,6 +166,19 @@ def test_a_model_is_not_sure_of_what_only_a_source_has_taught_it(tmp_path):
     assert np.median(learner.predict_proba(new).max(axis=1)) > 0.95
 
 
+def test_a_tagger_is_not_sure_of_what_only_a_source_has_taught_it(tmp_path):
+    learner, gold = made("tagging", 200, goal="model", expert=EXPERT, llm=MODEL)
+    for index, tags in enumerate(gold):
+        learner.observe(index, tags, "llm")
+    new, right, _ = sample("tagging", 20, seed=4)
+    learner.save_model(tmp_path / "m")
+    for model in (learner, lw.load_model(tmp_path / "m")):
+        assert 0.8 < np.vstack(model.predict_proba(new)).max() < 0.93
+    assert np.mean(np.hstack(learner.predict(new)) == np.hstack(right)) > 0.9
+    learner.teach_all(dict(enumerate(gold[:100])))
+    assert np.vstack(learner.predict_proba(new)).max() > 0.97
+
+
 def test_agreement_alone_leaves_room_for_shared_errors_and_random_labels_take_it_away():
     learner, gold = made(count=400, blind=True, expert=EXPERT, crowd=CROWD)
     misled, answer, right = careless(learner, 0.93, 1), careless(learner, 0.85), []

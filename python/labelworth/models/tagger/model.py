@@ -16,7 +16,7 @@ from labelworth.errors import InputError
 from labelworth.features.sequences import WindowEncoder
 from labelworth.models.base import Coupling, Model, ModelConfig, ModelInputs
 from labelworth.models.skill import ModelSkill
-from labelworth.models.tagger.portable import PortableTagger
+from labelworth.models.tagger.portable import Allowance, PortableTagger
 from labelworth.models.tagger.projection import fit_word_encoder
 from labelworth.models.tagger.skill import CrossValidation, Example
 from labelworth.models.tagger.training import TAGGER, TrainingSettings
@@ -73,6 +73,7 @@ class TaggerModel(Model):
         self._order: dict[int, None] = {}
         """The sentences that have labels or answers, in the order in which they got them."""
         self._sample: SentenceSample | None = None
+        self._allowance = Allowance(0.0, task.background)
         self._start()
 
     def _start(self) -> None:
@@ -169,18 +170,27 @@ class TaggerModel(Model):
             self._sample.expire()
         self._taught = False
 
+    def allow_for_errors(self, share: float) -> None:
+        if share != self._allowance.errors:
+            self._allowance, self._probabilities = self._allowance._replace(errors=share), None
+            if self._sample is not None:
+                self._sample.expire()
+
+    def _marginals(self, sentences: IntArray) -> FloatArray:
+        return self._allowance.apply(self._chain.marginals(sentences))
+
     def probabilities(self, items: IntArray | None = None) -> FloatArray:
         self.update()
         held = self._probabilities
         if items is not None:
             if held is None or len(held) < len(self._classes):
-                return self._chain.marginals(np.asarray(items, dtype=np.int64))
+                return self._marginals(np.asarray(items, dtype=np.int64))
             return held[ranges(self.offsets[items], self.offsets[items + 1])]
         if held is None:
-            held = self._chain.marginals(np.arange(len(self._sentences)))
+            held = self._marginals(np.arange(len(self._sentences)))
         elif len(held) < len(self._classes):
             added = np.arange(np.searchsorted(self.offsets, len(held)), len(self._sentences))
-            held = np.concatenate([held, self._chain.marginals(added)])
+            held = np.concatenate([held, self._marginals(added)])
         self._probabilities = held
         return held
 
@@ -208,7 +218,7 @@ class TaggerModel(Model):
 
     def predict_proba(self, items: Items) -> FloatArray:
         self.update()
-        return self._chain.predict(items, self._word_encoder.blocks(items))
+        return self._allowance.apply(self._chain.predict(items, self._word_encoder.blocks(items)))
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> WordCoupling:
         covariance = self._posterior()
@@ -223,7 +233,9 @@ class TaggerModel(Model):
 
     def export(self) -> PortableTagger:
         self.update()
-        whole = PortableTagger(self._chain.learned(), self._options, self._word_encoder)
+        whole = PortableTagger(
+            self._chain.learned(), self._options, self._word_encoder, self._allowance
+        )
         return whole.pruned(self._sentences)
 
     def repeats(self) -> Float32Array:

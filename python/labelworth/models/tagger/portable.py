@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -17,11 +17,26 @@ from labelworth.features.sequences import WindowEncoder
 from labelworth.models.base import MIN_ITEMS, Portable, check_savable
 from labelworth.models.tagger.projection import Projection, WordEncoder
 from labelworth.serialization import Context, State
-from labelworth.tasks.base import Items
+from labelworth.tasks.base import UNLABELLED, Items
 
 _GAP = 2**64 - 1
 """The value of every feature of the gap between sentences."""
 _BLOCK = 2000
+
+
+class Allowance(NamedTuple):
+    """For a tagger that may have learned half of the `errors` in the answers that taught it."""
+
+    errors: float = 0.0
+    background: int = UNLABELLED
+    """A tag that is so common that those errors say nothing of it."""
+
+    def apply(self, marginals: FloatArray) -> FloatArray:
+        """Mix the other words' marginals with even ones, in place."""
+        if self.errors:
+            own = marginals.argmax(axis=1) != self.background
+            marginals[own] += self.errors / 2 * (1 / marginals.shape[1] - marginals[own])
+        return marginals
 
 
 @dataclass
@@ -33,6 +48,7 @@ class PortableTagger(Portable):
     learned: dict[str, Any]
     options: dict[str, Any]
     word_encoder: WordEncoder
+    allowance: Allowance = field(default_factory=Allowance)
     _chain: Chain = field(init=False)
 
     def __post_init__(self) -> None:
@@ -51,13 +67,14 @@ class PortableTagger(Portable):
 
     def predict_proba(self, items: Items) -> FloatArray:
         """Words by tags."""
-        return self._chain.predict(items, self.word_encoder.blocks(items))
+        return self.allowance.apply(self._chain.predict(items, self.word_encoder.blocks(items)))
 
     def to_dict(self) -> dict[str, Any]:
         projection = self.word_encoder.projection
         return {
             "learned": self.learned,
             "options": self.options,
+            "allowance": list(self.allowance),
             "projection": projection and {"mean": projection.mean, "matrix": projection.matrix},
         } | ({"alphabet": self.alphabet} if self.alphabet else {})
 
@@ -66,7 +83,8 @@ class PortableTagger(Portable):
         kept = state["projection"]
         projection = kept and Projection(kept["mean"], kept["matrix"], np.zeros(0))
         encoder = WindowEncoder(state["alphabet"]) if "alphabet" in state else context["encoder"]
-        return cls(state["learned"], state["options"], WordEncoder(encoder, projection))
+        allowance = Allowance(*state.get("allowance", ()))
+        return cls(state["learned"], state["options"], WordEncoder(encoder, projection), allowance)
 
     def pruned(self, pool: list[list[str]]) -> PortableTagger:
         """This tagger without the words and features that too few distinct sentences have."""
@@ -80,7 +98,7 @@ class PortableTagger(Portable):
         kept = _common_features(learned, self.options, sentences)
         learned |= {name: learned[name][kept] for name in ("features", "weights")}
         if (projection := self.word_encoder.projection) is None:
-            return PortableTagger(learned, self.options, WordEncoder())
+            return PortableTagger(learned, self.options, WordEncoder(), self.allowance)
         # All the components of a small pool span its words' vectors. The tags need only one each.
         rotation, weights = np.linalg.qr(learned["vector_weights"])
         learned["vector_weights"] = np.ascontiguousarray(weights)
@@ -88,9 +106,8 @@ class PortableTagger(Portable):
             self.word_encoder.encoder,
             Projection(projection.mean, projection.matrix @ rotation, np.zeros(0)),
         )
-        return PortableTagger(
-            learned, self.options | {"vector_priors": [1.0] * len(weights)}, word_encoder
-        )
+        options = self.options | {"vector_priors": [1.0] * len(weights)}
+        return PortableTagger(learned, options, word_encoder, self.allowance)
 
 
 def _hash(text: str) -> int:
