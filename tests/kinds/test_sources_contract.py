@@ -49,3 +49,12 @@ def test_a_projects_crowd_is_paid_and_its_labels_exported(kind, tmp_path, bench,
     assert len(lines) == 10
     for entry, line in zip(project.entries(), lines, strict=True):
         project.config.check_label(entry.record, json.loads(line)["label"])
+
+
+def test_a_source_s_reliability_is_the_same_once_items_are_added(kind):
+    learner, gold = kind.learner(count=30, sources=SOURCES)
+    for index, label in enumerate(gold):
+        learner.observe(index, label, "crowd", "ann")
+    before = learner.reliability()["crowd"]
+    learner.add_items(kind.data(3, seed=1)[0])
+    assert learner.reliability()["crowd"] == before

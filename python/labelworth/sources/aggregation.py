@@ -268,12 +268,18 @@ class LabelAggregator:
 
     def reliabilities(self, targeted: BoolArray) -> dict[str, reliability.Reliability]:
         """Each noisy source's reliability. The labels of `targeted` units are no random sample."""
-        found, exact = {}, self._labels != UNLABELLED
-        sampled = (self._known != UNLABELLED) & ~targeted
+        found = {}
         for name, model in self._models.items():
-            own, prior = self._answers[name], (self._stated[name], model.prior_confusion)
-            checks = self._checks[name], exact[own.units], sampled[own.units]
-            record = reliability.assess(own, self._beliefs, *checks, *prior)
+            own = self._answers[name]
+            record = reliability.assess(
+                own,
+                self._beliefs,
+                self._checks[name],
+                exact=self._labels[own.units] != UNLABELLED,
+                sampled=(self._known[own.units] != UNLABELLED) & ~targeted[own.units],
+                stated=self._stated[name],
+                usual=model.prior_confusion,
+            )
             found[name] = replace(record, random=name in self.random)
         return found
 

@@ -249,7 +249,7 @@ class NumericAggregator:
                 direct = _correlation(self._given[own], truths[units], (variances * ~found)[units])
                 correlation += (direct - correlation) * len(units) / (len(units) + PRIOR_WEIGHT)
             middle = math.atanh(correlation)
-            variance = model_variance(exact[units], (exact & ~targeted)[units], 1.0)
+            variance = model_variance(exact[units], exact[units] & ~targeted[units], 1.0)
             margin = 1.96 * math.sqrt(1 / (1 + self._checks[own].sum()) + variance)
             accuracy, low, high = (math.tanh(middle + by) for by in (0, -margin, margin))
             return replace(fitted, accuracy=accuracy, low=low, high=high)
