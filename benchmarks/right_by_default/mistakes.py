@@ -46,7 +46,7 @@ def _labelled_sets(case: str, seed: int) -> Iterator[tuple[GoldSet, list[Any]]]:
         return
     data = gold_set(case) if case in CLASSES else values.any_data(case, False, seed)
     data = data.sample(ITEMS, seed)
-    task = lw.Learner(data.items, data.task, data.labels, answer=data.answer).task
+    task = data.make_task()
     for share in SHARES:
         of_words = case in datasets.TREEBANKS or case in datasets.ENTITIES
         noise = share / _WORDS_PER_ERROR if of_words else share

@@ -24,11 +24,16 @@ half or twice as much. The labels alone cannot tell errors from a hard task."""
 _GRID, _KNOTS, _TINY = np.linspace(-3.5, 3.5, 57), 200, 1e-12
 
 
+def _differ(first: LabelArray, second: LabelArray) -> BoolArray:
+    """Whether each unit has a label in both, and these are not the same."""
+    return is_labelled(first) & is_labelled(second) & ~np.isclose(first, second, rtol=1e-9, atol=0)
+
+
 def item_errors(state: LearnerState) -> ItemErrors:
     """What each item's final label would be believed and found to get wrong, were it unchecked."""
     task, pool, beliefs = state.task, state.pool, state.held_out()
     concluded = task.conclude(beliefs, pool.offsets)[0]
-    wrong = is_labelled(pool.labels) & ~np.isclose(concluded, pool.labels, rtol=1e-9, atol=0)
+    wrong = _differ(concluded, pool.labels)
 
     def by_item(values: FloatArray) -> FloatArray:
         return np.add.reduceat(values, pool.offsets[:-1])[state.copies.givers[pool.first :]]
@@ -36,7 +41,7 @@ def item_errors(state: LearnerState) -> ItemErrors:
     return ItemErrors(
         sizes=np.diff(pool.offsets[pool.first :]),
         believed=by_item(task.error_probabilities(beliefs)),
-        wrong=by_item(1.0 * wrong),
+        wrong=by_item(wrong.astype(np.float64)),
         unchecked=state.unchecked_counts(),
     )
 
@@ -121,12 +126,12 @@ def likely_mistakes(
     queried = pool.mask(rechecked & {row - pool.first for row in state.annotations.queried})
     given, beliefs, wrong, voted = _judge(state, labels, queried)
     of_votes, judged = in_any(voted), in_any(is_labelled(given))
-    differs = is_labelled(given) & ~np.isclose(given, pool.labels, rtol=1e-9, atol=0)
+    corrected = in_any(_differ(given, pool.labels))
     checked = in_any(pool.mask(relisted) | queried & voted) & ~in_any(~exact)
     log_odds = logit(np.clip(np.maximum.reduceat(wrong, pool.offsets[:-1]), _TINY, 1 - _TINY))
     probabilities, rechecks = np.zeros(len(judged)), np.zeros(len(judged), dtype=np.int64)
     for own in filter(np.any, (of_votes, judged & ~of_votes)):
-        probabilities[own] = _calibrated(log_odds[own], checked[own], in_any(differs)[own])
+        probabilities[own] = _calibrated(log_odds[own], checked[own], corrected[own])
         rechecks[own] = checked[own].sum()
 
     overruled = in_any(voted & noisy.overruled()) if noisy and voted.any() else of_votes

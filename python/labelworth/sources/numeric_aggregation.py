@@ -50,6 +50,12 @@ def _correlation(given: FloatArray, means: FloatArray, variances: FloatArray) ->
     return float(np.mean((given - given.mean()) * means) / math.sqrt(spreads + 1e-12))
 
 
+def _fisher_interval(middle: float, variance: float) -> tuple[float, float, float]:
+    """A correlation and its 95% interval, from the mean and the variance of its inverse tanh."""
+    margin = 1.96 * math.sqrt(variance)
+    return math.tanh(middle), math.tanh(middle - margin), math.tanh(middle + margin)
+
+
 class NumericAggregator:
     """An estimate of each item's number from its answers. It is fitted when made.
 
@@ -203,25 +209,17 @@ class NumericAggregator:
         shares = others / (others + 1 / self._spread)
         self._checks = np.where(self._exact[self._units], 1.0, shares**2)
 
+    def _fitted(self, at: int, own: BoolArray, own_bias: float, variance: float) -> Reliability:
+        """By the fit, for a source's `own` answers, which have this further bias and noise."""
+        bias, slope, _ = self._parameters[at].tolist()
+        middle = math.asinh(slope * math.sqrt(self._spread / variance))
+        interval = _fisher_interval(middle, 1 / (1 + self._checks[own].sum()))
+        deviation = np.array([[self._unit * math.sqrt(variance) / max(abs(slope), 1e-6)]])
+        offset = self._unit * (bias + own_bias + (slope - 1) * self._mean)
+        return Reliability(int(own.sum()), *interval, deviation, bias=offset)
+
     def _record(self, at: int) -> Reliability:
-        bias, slope, log_variance = self._parameters[at].tolist()
-        signal = slope * math.sqrt(self._spread)
-
-        def record(own: BoolArray, own_bias: float, variance: float) -> Reliability:
-            # Fisher's interval for a correlation.
-            middle = math.asinh(signal / math.sqrt(variance))
-            margin = 1.96 / math.sqrt(1 + self._checks[own].sum())
-            found, low, high = (math.tanh(middle + by) for by in (0, -margin, margin))
-            noise = self._unit * math.sqrt(variance)
-            deviation = np.array([[noise / max(abs(slope), 1e-6)]])
-            offset = self._unit * (bias + own_bias + (slope - 1) * self._mean)
-            return Reliability(int(own.sum()), found, low, high, deviation, bias=offset)
-
-        whole = record(self._source == at, 0.0, math.exp(log_variance))
-        for worker, name in enumerate(self._answers[at].names, self._firsts[at]):
-            if name is not None:
-                own = self._worker == worker
-                whole.workers[name] = record(own, self._own_biases[own][0], self._own_noise[own][0])
+        whole = self._fitted(at, self._source == at, 0.0, math.exp(self._parameters[at, 2]))
         return replace(whole, random=whole.high < IGNORES and whole.low > -IGNORES)
 
     def is_credible(self, name: str, items: int) -> bool:
@@ -242,24 +240,27 @@ class NumericAggregator:
         exact = ~np.isnan(self._known)
         found = exact & ~self._exact
         truths = np.where(found, (self._known - self._centre) / self._unit, means)
+        variances[found] = 0
 
         def reported(fitted: Reliability, own: BoolArray) -> Reliability:
             units, correlation = self._units[own], fitted.accuracy
             if found[units].any():
-                direct = _correlation(self._given[own], truths[units], (variances * ~found)[units])
+                direct = _correlation(self._given[own], truths[units], variances[units])
                 correlation += (direct - correlation) * len(units) / (len(units) + PRIOR_WEIGHT)
-            middle = math.atanh(correlation)
-            variance = model_variance(exact[units], exact[units] & ~targeted[units], 1.0)
-            margin = 1.96 * math.sqrt(1 / (1 + self._checks[own].sum()) + variance)
-            accuracy, low, high = (math.tanh(middle + by) for by in (0, -margin, margin))
+            variance = 1 / (1 + self._checks[own].sum())
+            variance += model_variance(exact[units], exact[units] & ~targeted[units], 1.0)
+            accuracy, low, high = _fisher_interval(math.atanh(correlation), variance)
             return replace(fitted, accuracy=accuracy, low=low, high=high)
 
         records = {}
         for at, (name, whole) in enumerate(self._records.items()):
-            workers = {
-                worker: reported(whole.workers[worker], self._worker == number)
-                for number, worker in enumerate(self._answers[at].names, self._firsts[at])
-                if worker is not None
-            }
+            workers = {}
+            for number, worker in enumerate(self._answers[at].names, self._firsts[at]):
+                if worker is not None:
+                    own = self._worker == number
+                    fitted = self._fitted(
+                        at, own, self._own_biases[own][0], self._own_noise[own][0]
+                    )
+                    workers[worker] = reported(fitted, own)
             records[name] = replace(reported(whole, self._source == at), workers=workers)
         return records

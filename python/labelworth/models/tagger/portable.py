@@ -48,7 +48,7 @@ class PortableTagger(Portable):
     learned: dict[str, Any]
     options: dict[str, Any]
     word_encoder: WordEncoder
-    allowance: Allowance = field(default_factory=Allowance)
+    allowance: Allowance
     _chain: Chain = field(init=False)
 
     def __post_init__(self) -> None:
