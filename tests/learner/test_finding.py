@@ -52,6 +52,13 @@ def test_wanted_rows_come_first_among_several_classes():
     assert read(learner, classes.tolist(), 50).count(1) == (classes == 1).sum()
 
 
+def test_little_is_expected_of_the_unread_items_once_the_finds_have_run_out():
+    learner = searcher()
+    assert sum(read(learner, pool()[1], 60)) == 20
+    unread = np.setdiff1d(np.arange(len(learner)), list(learner.labelled))
+    assert learner.predict_proba()[unread, 1].sum() < 1.5
+
+
 def test_one_rejection_does_not_bury_a_large_cluster():
     texts, _ = pool(every=2)
     learner = searcher(texts)

@@ -58,6 +58,9 @@ class CalibrationConstants:
     search_slope: float = 10.0
     search_slope_sd: float = 0.5
     search_bias_sd: float = 0.7
+    search_sharpening: float = 1.28
+    """Multiplies a search's logits from the first find on. The items read are the likeliest, and
+    a fit to them alone is too flat for the unread. `benchmarks.right_by_default.search` fits it."""
 
     # Multi-label: each shared weight's mean and deviation, and the labels' deviation around it.
     sigmoid_bias: tuple[float, float, float] = (0.0, 2.0, 0.7)
@@ -88,6 +91,10 @@ class SoftmaxCalibration(Serializable):
         """Class probabilities from latent means, both of shape (items, classes)."""
         rows, biases = (np.ascontiguousarray(x, dtype=np.float64) for x in (means, self.biases))
         return core.softmax(rows, self.slope, biases)
+
+    def sharpened(self, factor: float) -> SoftmaxCalibration:
+        """With all logits multiplied by `factor`."""
+        return SoftmaxCalibration(factor * self.slope, factor * self.biases)
 
 
 @dataclass(frozen=True)

@@ -184,7 +184,7 @@ class GPSearch(GPClassifier):
         self, kernel: Kernel, noise: float | None, basis: int, *, wanted: int, described: bool
     ) -> None:
         super().__init__(kernel, noise, basis)
-        self.described = described
+        self.described, self._wanted = described, wanted
         self._base_rates = np.full(self._classes, (1 - GP.search_base_rate) / (self._classes - 1))
         self._base_rates[wanted] = GP.search_base_rate
 
@@ -196,6 +196,8 @@ class GPSearch(GPClassifier):
         self._left_out = items[held], means
         prior = calibration.SoftmaxPrior.for_search(self._base_rates)
         self.calibration = calibration.fit_softmax(means, labels[held], prior)
+        if self._wanted in labels:
+            self.calibration = self.calibration.sharpened(calibration.CALIBRATION.search_sharpening)
 
 
 class GPMultiLabel(GaussianProcess):
