@@ -88,7 +88,7 @@ def options(description: str | None, cases: Sequence[str]) -> argparse.ArgumentP
     parser = argparse.ArgumentParser(description=(description or "").splitlines()[0])
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--tasks", nargs="+", default=cases)
+    parser.add_argument("--tasks", nargs="*", default=cases)
     return parser
 
 

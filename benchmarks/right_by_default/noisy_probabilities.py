@@ -7,6 +7,8 @@ Every item of the pool has its answers, and EVSI chooses the exact labels.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 import labelworth as lw
@@ -14,25 +16,32 @@ from benchmarks.right_by_default.cases import CASES, EXPERT, NOISY, Case, option
 from benchmarks.right_by_default.probabilities import counts, hand_over_losses, wrong_shares
 from benchmarks.savings_sources import header, row
 from labelworth.arrays import FloatArray
+from labelworth.simulation.dataset import GoldSet
 from labelworth.sources import noisy_labels
 
 EXACT, BATCH, POOL_SHARE = (0, 20, 100), 10, 0.6
 
 
-def measured(case: Case, seed: int) -> FloatArray:
-    """A row of `counts` on the other items, for each number of `EXACT` labels."""
+def answered(case: Case, seed: int) -> tuple[lw.Learner, GoldSet]:
+    """A learner that has the answers for some of the items, and the rest as its test set."""
     data, sources = case.data, {"expert": EXPERT, "noisy": NOISY}
     size = round(POOL_SHARE * len(data.gold))
     learner = lw.Learner(data.items[:size], data.task, data.labels, sources=sources, seed=seed)
     for index, answer, *rest in case.answers:
         if index < size:
             learner.observe(index, answer, "noisy", *rest)
-    truth, found = np.array([learner.labels.index(gold) for gold in data.gold[size:]]), []
+    return learner, replace(data, test_items=data.items[size:], test_gold=data.gold[size:])
+
+
+def measured(case: Case, seed: int) -> FloatArray:
+    """A row of `counts` on the other items, for each number of `EXACT` labels."""
+    learner, data = answered(case, seed)
+    truth, found = np.array([learner.labels.index(gold) for gold in data.test_gold]), []
     for count in EXACT:
         while len(learner.labelled) < count:
             for query in learner.query(BATCH):
                 learner.observe(query.index, data.gold[query.index], "expert")
-        found.append(counts(learner.predict_proba(data.items[size:]), truth))
+        found.append(counts(learner.predict_proba(data.test_items), truth))
     return np.array(found)
 
 

@@ -6,7 +6,7 @@ import pytest
 import labelworth as lw
 from labelworth.models.calibration import SoftmaxPrior
 from labelworth.models.top_label import TopLabelCalibration, fit_top_label
-from labelworth.models.tuned.heads import ClassHead, fit_temperature
+from labelworth.models.tuned.heads import HEADS, ClassHead, fit_temperature
 
 
 def texts_with_flips(flips):
@@ -185,6 +185,20 @@ def test_many_held_out_labels_outweigh_the_prior_temperature():
     outputs, classes = tuned_outputs(1000, 5, seed=0)
     plain = fit_temperature(outputs, classes)
     assert plain < head.calibrate(outputs, classes, outputs).temperature < 1.2 * plain
+
+
+@pytest.mark.parametrize("answer", ["one", "several"])
+def test_a_tuned_model_that_copies_its_source_allows_for_that_sources_errors(answer):
+    head = HEADS[answer](lw.Learner(["a", "b"], "text", ["a", "b"], answer=answer).task)
+    classes = np.arange(200) % 2
+    outputs = 12.0 * np.eye(2)[classes] - 8
+    labels = classes[:, None] if answer == "one" else np.eye(2, dtype=np.int64)[classes]
+    trusting, careful = (
+        head.predictive(outputs, head.calibrate(outputs, labels, outputs, errors))[:, 1].max()
+        for errors in (0, 0.25)
+    )
+    assert trusting > 0.95
+    assert careful == pytest.approx(0.875, abs=0.005)
 
 
 def test_a_label_that_is_often_left_off_is_not_given_with_confidence(tmp_path):

@@ -67,6 +67,20 @@ def test_a_strong_model_overrules_once_checks_show_that_it_helps():
     assert {each.index for each in learner.mistakes(None, changed=True)} == overruled
 
 
+def test_unanimous_workers_are_not_taken_for_certain_by_any_route():
+    rows, gold, rng = pool(600, apart=0)
+    seen = np.where(rng.random(len(gold)) < 0.1, 1 - gold, gold)
+    said = np.where(rng.random((3, len(gold))) < 0.85, seen, 1 - seen)
+    learner = answered(rows, [(at, x, worker) for (worker, at), x in np.ndenumerate(said)])
+    check(learner, gold, 50)
+    copy_of_first = learner.add_items(rows[:1])[0]
+    shown = np.array([final.probability for final in learner.final_labels()])
+    assert shown[shown < 1].max() < 0.99  # Independent errors would give 0.998.
+    assert set(np.flatnonzero(shown[:600] == 1)) == set(learner.labelled)
+    assert learner.predict_proba().max(axis=1) == pytest.approx(shown)
+    assert learner.probabilities(copy_of_first).max() == pytest.approx(shown[copy_of_first])
+
+
 @pytest.mark.parametrize("spread", [0, 0.25])
 def test_workers_are_weighted_only_if_they_differ(spread):
     rows, gold, rng = pool(800, apart=0)

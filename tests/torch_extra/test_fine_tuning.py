@@ -158,7 +158,10 @@ def test_noisy_answers_alone_can_teach_it(text_model, tmp_path):
     report = lw.fine_tune(learner, tmp_path / "m", model=text_model)
     assert report.tested_by == "noisy" and "not with the truth" in str(report)
     new, truth = tiny.reviews(10, seed=1)
-    assert lw.load_model(tmp_path / "m").predict(new) == truth
+    model = lw.load_model(tmp_path / "m")
+    assert model.predict(new) == truth
+    # It may have learned half of the source's errors, and no exact label says otherwise.
+    assert 0.8 < model.predict_proba(texts).max() < 0.96
 
 
 @pytest.mark.parametrize("relabelled", [False, True])

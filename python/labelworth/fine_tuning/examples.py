@@ -14,6 +14,7 @@ import numpy as np
 from labelworth.arrays import FloatArray, IntArray, offsets_of, ranges
 from labelworth.errors import InputError, listing
 from labelworth.learner import Learner
+from labelworth.sources.noisy_labels import unchecked_errors
 from labelworth.tasks.base import Items, LabelArray, Task, is_labelled
 
 HELD_OUT_SHARE = 0.15
@@ -57,6 +58,8 @@ class Split:
     held_out_indices: IntArray
     exact: bool
     """Whether the held-out labels are exact. If not, they are aggregated noisy answers."""
+    answer_errors: float
+    """If they are not, the share of them that may be wrong. See `unchecked_errors`."""
     built_in: Learner
     """A copy of the learner that knows nothing of the held-out items."""
     unlabelled: IntArray
@@ -105,6 +108,7 @@ def split_labels(learner: Learner, tested: bool = False) -> Split:
         held_out=everything.take(task, held),
         held_out_indices=held,
         exact=by_exact,
+        answer_errors=0.0 if by_exact else _answer_errors(learner),
         built_in=built_in,
         unlabelled=np.setdiff1d(np.arange(len(everything)), labelled),
     )
@@ -149,6 +153,14 @@ def pool_examples(learner: Learner) -> Examples:
         weights[offsets[index] : offsets[index + 1]] = 0.0
     labels[weights == 0] = task.blank(1)
     return Examples(learner.pool_items, offsets, labels, weights)
+
+
+def _answer_errors(learner: Learner) -> float:
+    task, offsets = learner.task, learner.unit_offsets
+    if not task.classes or (answers := learner.aggregated_answers()) is None:
+        return 0.0
+    exact = np.isin(np.arange(len(learner)), list(learner.labelled))
+    return unchecked_errors(task, answers[1], np.repeat(exact, np.diff(offsets)), offsets)
 
 
 def _reliability(

@@ -21,8 +21,8 @@ _JUDGES = {
 _CAVEATS = {
     "exact": "Labels that a strategy chose are the hard ones, above all for the built-in model. "
     "A test file or a larger audit gives a fairer comparison.",
-    "noisy": "With so few exact labels, the scores and the calibration measure agreement with the "
-    "noisy answers, and not with the truth.",
+    "noisy": "With so few exact labels, the scores measure agreement with the noisy answers, and "
+    "not with the truth.",
 }
 
 

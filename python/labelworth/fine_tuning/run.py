@@ -6,6 +6,7 @@ import os
 import shutil
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -162,7 +163,7 @@ def _unseen(learner: Learner, items: Items, labels: Sequence[Label]) -> Examples
 def calibration_data(
     network: TunedNetwork, split: Split
 ) -> tuple[FloatArray, LabelArray, FloatArray]:
-    """The arguments of the head's `calibrate`."""
+    """The `outputs`, `labels` and `pool` of the head's `calibrate`."""
     learner, sample = split.built_in, _pool_sample(network, split)
     pool = outputs = network.outputs(split.held_out.items, mixed_precision=True)
     if len(sample):
@@ -177,11 +178,11 @@ def _calibrate(network: TunedNetwork, split: Split) -> FloatArray:
     outputs, labels, pool = calibration_data(network, split)
     odd_units = np.repeat(np.arange(len(held_out)) % 2 == 1, np.diff(held_out.offsets))
     odd = odd_units.reshape(labels.shape)[:, 0]
+    calibrate = partial(head.calibrate, pool=pool, errors=split.answer_errors)
     from_odd, from_even = (
-        head.predictive(outputs, head.calibrate(outputs[half], labels[half], pool))
-        for half in (odd, ~odd)
+        head.predictive(outputs, calibrate(outputs[half], labels[half])) for half in (odd, ~odd)
     )
-    temperature, deviation = head.calibrate(outputs, labels, pool)
+    temperature, deviation = calibrate(outputs, labels)
     network.rescale(1 / temperature)
     network.calibration = Calibration(deviation=deviation)
     return np.where(odd_units[:, None], from_even, from_odd)

@@ -592,7 +592,7 @@ class Learner:
         """Units by classes for new items or the pool, and where each item starts."""
         if items is not None:
             return predictive(self.model, self.task, items)
-        found = self._state.posterior() if own_answers else self._state.predictive()
+        found = self._state.reported_posterior() if own_answers else self._state.predictive()
         return found[self._pool.offsets[self._pool.first] :], self.unit_offsets
 
     def probabilities(self, index: int) -> FloatArray:
@@ -612,7 +612,9 @@ class Learner:
             (1, 2)
         """
         row, state = self._pool.row(index), self._state
-        return state.posterior(row) if self.goal_type.delivers_labels else state.predictive(row)
+        if self.goal_type.delivers_labels:
+            return state.reported_posterior(row)
+        return state.predictive(row)
 
     def predict_proba(self, items: Items | None = None) -> Probabilities:
         """The posterior predictive distribution, with columns in the order of `labels`.

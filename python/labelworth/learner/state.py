@@ -217,6 +217,16 @@ class LearnerState:
         row = int(self.copies.givers[row])
         return self._with_own_answers(self.predictive(row), self.pool.span(row))
 
+    def reported_posterior(self, row: int | None = None) -> FloatArray:
+        """The `posterior`, calibrated for errors that all of an item's answers share.
+
+        Queries are valued without that, since a further answer would share those errors too.
+        """
+        found, givers = self.posterior(row), self.copies.givers
+        if self.noisy:
+            self.noisy.calibrate(found, givers if row is None else givers[[row]])
+        return found
+
     def _with_answers(self, predicted: FloatArray) -> FloatArray:
         found, copies = self._with_own_answers(predicted, slice(None)), self.copies
         return found[copies.giver_units()] if len(copies.followers) else found
@@ -257,10 +267,10 @@ class LearnerState:
         return cross_fitted.held_out(pool.offsets)
 
     def final_labels(self) -> list[FinalLabel]:
-        """The most probable label of each item of the pool, under the `posterior`."""
+        """The most probable label of each item of the pool, under the `reported_posterior`."""
         task, pool, starts = self.task, self.pool, self.pool.offsets[:-1]
         givers = self.copies.givers.tolist()
-        labels, right = task.conclude(self.posterior(), pool.offsets)
+        labels, right = task.conclude(self.reported_posterior(), pool.offsets)
         probabilities = np.multiply.reduceat(right, starts).tolist()
         known = np.where(is_labelled(pool.labels), 2, 0)
         if self.noisy:

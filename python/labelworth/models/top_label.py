@@ -137,6 +137,11 @@ def _error_ratio(
     return float((weights @ (given != classes) + prior) / (weights @ rates[given] + prior))
 
 
+def _width(confidences: FloatArray) -> float:
+    hardness = max((1 - confidences.mean()) / TOP_LABEL.hard_error_rate, 1)
+    return float(TOP_LABEL.width / np.sqrt(hardness))
+
+
 def fit_top_label(
     pool: FloatArray,
     left_out: FloatArray,
@@ -170,14 +175,28 @@ def fit_top_label(
     if directional:
         majority = logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9))
         knees = np.maximum(knees, c.directional_majority * majority / max(ratio, 1))
-    hardness = max((1 - confidences.mean()) / c.hard_error_rate, 1)
     return TopLabelCalibration(
         np.maximum(knees, c.least_knee / max(len(counts) - 1, 1)),
-        width=float(c.width / np.sqrt(hardness)),
+        width=_width(confidences),
         shares=np.maximum((counts + 1) / (counts + 1).sum(), 0.5),
         learnability=learnability,
         slope=1.0 if directional or assume_learned else c.euclidean_steepening,
     )
+
+
+def fit_aggregated(
+    pool: FloatArray, left_out: FloatArray, classes: IntArray
+) -> TopLabelCalibration:
+    """`fit_top_label` for the posteriors of aggregated answers, with one knee for all classes.
+
+    Aggregation takes the answers and the model to err independently, but some items mislead all.
+    """
+    c, confidences, count = TOP_LABEL, pool.max(axis=1), pool.shape[1]
+    rates = np.full(count, c.confident_errors * (1 - confidences.mean()) + 1e-9)
+    rates *= _error_ratio(rates, confidences, left_out, classes)
+    knees = np.maximum(c.knee_slope * np.log(c.even_rate / rates), c.least_knee)
+    shares = np.full(count, 0.5)
+    return TopLabelCalibration(knees, _width(confidences), shares, learnability=1.0, slope=1.0)
 
 
 def fit_multi_label(

@@ -15,6 +15,7 @@ from scipy.special import expit
 
 from labelworth.arrays import BoolArray, FloatArray, IntArray
 from labelworth.models.calibration import softmax
+from labelworth.models.top_label import TopLabelCalibration, fit_aggregated
 from labelworth.sources import overruling, reliability
 from labelworth.sources.annotations import SourceAnswers
 from labelworth.sources.dawid_skene import ConfusionModel, DawidSkeneFit, fit_dawid_skene, log_odds
@@ -255,6 +256,20 @@ class LabelAggregator:
         answered = np.flatnonzero(self.answered[span])
         beliefs[answered] = self.held_out[span][answered]
         return beliefs
+
+    def calibrate(self, posterior: FloatArray, units: IntArray) -> None:
+        """In place, give these units' `posterior` a heavier tail where it rests on answers."""
+        # The pool may have grown since the answers were aggregated.
+        own = np.flatnonzero(units < len(self._labels))
+        own = own[self.answered[units[own]] & (self._labels[units[own]] == UNLABELLED)]
+        if len(own):
+            posterior[own] = self._top_label.apply(posterior[own])
+
+    @cached_property
+    def _top_label(self) -> TopLabelCalibration:
+        unchecked = self.held_out[self.answered & (self._labels == UNLABELLED)]
+        checked = self.answered & (self._known != UNLABELLED)
+        return fit_aggregated(unchecked, self.held_out[checked], self._known[checked])
 
     def is_credible(self, name: str, items: int) -> bool:
         """Whether a source that has answered so many items has shown enough to be bought on."""

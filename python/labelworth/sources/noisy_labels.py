@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from labelworth.arrays import BoolArray, FloatArray
+from labelworth.arrays import BoolArray, FloatArray, IntArray
 from labelworth.models.base import Model
 from labelworth.sources import overruling
 from labelworth.sources.aggregation import LabelAggregator
@@ -17,7 +17,7 @@ from labelworth.sources.cross_fitting import CrossFittedModel
 from labelworth.sources.labelling_functions import LabellingFunctions, votes_of
 from labelworth.sources.numeric_aggregation import NumericAggregator
 from labelworth.sources.source import Source
-from labelworth.tasks.base import UNLABELLED, LabelArray, is_labelled
+from labelworth.tasks.base import UNLABELLED, LabelArray, Task, is_labelled
 from labelworth.tasks.regression import combined
 
 REVISION = 0.03
@@ -29,6 +29,34 @@ PRIOR_LABELS = 10
 `python -m benchmarks.right_by_default.noisy_probabilities --prior-labels N` tries others."""
 
 Aggregator = TypeVar("Aggregator", LabelAggregator, NumericAggregator)
+
+
+def unchecked_errors(
+    task: Task, likelihoods: FloatArray, exact: BoolArray, offsets: IntArray
+) -> float:
+    """The share of wrong answers in what a model is taught, less as exact labels come.
+
+    A model that predicts a source's answers well may have learned its errors too, and only exact
+    labels can show whether it has.
+
+    Args:
+        task: One with classes.
+        likelihoods: Of each unit's answers, under each class.
+        exact: Whether each unit has an exact label.
+        offsets: Where each item's units start.
+    """
+    answered = ~exact & (np.ptp(likelihoods, axis=1) > 1e-3)
+    rows = likelihoods[answered]
+    given = rows.argmax(axis=1)
+    if task.background != UNLABELLED:
+        # What counts is the precision of the other answers, which are rare.
+        rows = rows * np.bincount(given, minlength=rows.shape[1])
+    errors = 1 - rows[np.arange(len(rows)), given] / rows.sum(axis=1)
+    if not len(errors := errors[given != task.background]):
+        return 0.0
+    labels = np.logical_or.reduceat(exact, offsets[:-1]).sum()
+    share = answered.sum() / (answered | exact).sum()
+    return float(errors.mean() * share / (1 + labels / PRIOR_LABELS))
 
 
 class NoisyLabels(ABC, Generic[Aggregator]):
@@ -101,6 +129,9 @@ class NoisyLabels(ABC, Generic[Aggregator]):
         """The model's predictions for a range of units, combined with those units' own answers."""
         return self._combine(predicted, span) if self._rows else predicted
 
+    def calibrate(self, posterior: FloatArray, rows: IntArray) -> None:
+        """Make the `posterior` of these rows fit to be reported, in place."""
+
     def keep_standing(self, concluded: LabelArray) -> LabelArray:
         """The concluded labels, with no rounding of answers that the model has left as they are."""
         return concluded
@@ -152,6 +183,11 @@ class NoisyClasses(NoisyLabels[LabelAggregator]):
     def _combine(self, predicted: FloatArray, span: slice) -> FloatArray:
         return self.aggregator.posterior(predicted, span)
 
+    def calibrate(self, posterior: FloatArray, rows: IntArray) -> None:
+        # With many units to an item, most are plain, and a tail on each would add up to too much.
+        if self._rows and self._pool.task.label_type.kind == "class":
+            self.aggregator.calibrate(posterior, rows)
+
     def _aggregate(self) -> LabelAggregator:
         pool, answers = self._pool, self._answers()
         rows = np.isin(np.arange(len(pool.offsets) - 1), list(self._annotations.queried))
@@ -189,33 +225,15 @@ class NoisyClasses(NoisyLabels[LabelAggregator]):
                 break
         return aggregator
 
-    def _unchecked_errors(self, likelihoods: FloatArray) -> float:
-        """The share of wrong answers in what the model is taught, less as exact labels come.
-
-        A model that predicts a source's answers well may have learned its errors too, and only
-        exact labels can show whether it has.
-        """
-        pool, exact = self._pool, is_labelled(self._pool.labels)
-        answered = ~exact & (np.ptp(likelihoods, axis=1) > 1e-3)
-        rows = likelihoods[answered]
-        given = rows.argmax(axis=1)
-        if pool.task.background != UNLABELLED:
-            # What counts is the precision of the other answers, which are rare.
-            rows = rows * np.bincount(given, minlength=rows.shape[1])
-        errors = 1 - rows[np.arange(len(rows)), given] / rows.sum(axis=1)
-        if not len(errors := errors[given != pool.task.background]):
-            return 0.0
-        labels = np.logical_or.reduceat(exact, pool.offsets[:-1]).sum()
-        share = answered.sum() / (answered | exact).sum()
-        return float(errors.mean() * share / (1 + labels / PRIOR_LABELS))
-
     def _revise(self, taught_rows: set[int], likelihoods: FloatArray) -> None:
-        self.cross_fitted.model.allow_for_errors(self._unchecked_errors(likelihoods))
+        pool = self._pool
+        errors = unchecked_errors(pool.task, likelihoods, is_labelled(pool.labels), pool.offsets)
+        self.cross_fitted.model.allow_for_errors(errors)
         for row in sorted(taught_rows):
-            span = self._pool.span(row)
+            span = pool.span(row)
             taught, rows = self.cross_fitted.likelihoods.get(row), likelihoods[span]
             if taught is None or abs(taught - rows).max() > REVISION:
-                self.cross_fitted.teach_answers(row, self._pool.labels[span], rows.copy())
+                self.cross_fitted.teach_answers(row, pool.labels[span], rows.copy())
 
 
 class NoisyNumbers(NoisyLabels[NumericAggregator]):

@@ -44,6 +44,13 @@ def fit_temperature(
     return float(median * np.exp(minimize_scalar(loss, bounds=(-4, 4)).x))
 
 
+def _temperature_for(logits: FloatArray, confidence: float, least: float) -> float:
+    """The temperature, of at least `least`, that brings a row down to that confidence."""
+    temperatures = least * np.geomspace(100, 1, 200)
+    confidences = softmax(logits / temperatures[:, None], axis=1).max(axis=1)
+    return float(np.interp(confidence, confidences, temperatures))
+
+
 class ClassHead:
     """A softmax over the classes, calibrated by temperature scaling (Guo et al., 2017)."""
 
@@ -52,6 +59,7 @@ class ClassHead:
     def __init__(self, task: Task) -> None:
         self.names = [str(name) for name in task.labels] or ["value"]
         """Of the outputs."""
+        self._background = task.background
 
     def scaling(self, labels: LabelArray) -> tuple[float, float]:
         """The centre and the spread by which labels are standardised for training."""
@@ -73,7 +81,9 @@ class ClassHead:
         """Shape (units, classes)."""
         return np.asarray(softmax(self._logits(outputs) / calibration.temperature, axis=1))
 
-    def calibrate(self, outputs: FloatArray, labels: LabelArray, pool: FloatArray) -> Calibration:
+    def calibrate(
+        self, outputs: FloatArray, labels: LabelArray, pool: FloatArray, errors: float = 0.0
+    ) -> Calibration:
         """The most probable temperature, under a prior that `top_label` centres.
 
         A few held-out labels may all be right by chance. So the prior is the temperature at which
@@ -84,6 +94,8 @@ class ClassHead:
             outputs: Those of the held-out items.
             labels: Their labels.
             pool: The outputs for a sample of the pool.
+            errors: The share of wrong labels, if they are noisy answers. The network may have
+                learned half of those, so its surest prediction allows for that many.
         """
         known = is_labelled(labels.ravel())
         logits, classes = self._logits(outputs)[known], labels.ravel()[known]
@@ -91,10 +103,12 @@ class ClassHead:
         on_pool, held_out = softmax(sample / plain, axis=1), softmax(logits / plain, axis=1)
         surest = on_pool.max(axis=1).argmax()
         tail = fit_top_label(on_pool, held_out, classes, directional=True, assume_learned=True)
-        temperatures = plain * np.geomspace(100, 1, 200)
-        confidences = softmax(sample[surest] / temperatures[:, None], axis=1).max(axis=1)
-        prior = np.interp(tail.apply(on_pool[[surest]]).max(), confidences, temperatures)
-        return Calibration(fit_temperature(logits, classes, float(prior), TEMPERATURE_SD))
+        prior = _temperature_for(sample[surest], tail.apply(on_pool[[surest]]).max(), plain)
+        temperature = fit_temperature(logits, classes, prior, TEMPERATURE_SD)
+        if errors and len(own := sample[sample.argmax(axis=1) != self._background]):
+            surest = softmax(own / temperature, axis=1).max(axis=1).argmax()
+            temperature = _temperature_for(own[surest], 1 - errors / 2, temperature)
+        return Calibration(temperature)
 
 
 class MultiLabelHead(ClassHead):
@@ -131,7 +145,9 @@ class RegressionHead(ClassHead):
     def predictive(self, outputs: FloatArray, calibration: Calibration) -> FloatArray:
         return np.column_stack([outputs, np.full(len(outputs), calibration.deviation)])
 
-    def calibrate(self, outputs: FloatArray, labels: LabelArray, pool: FloatArray) -> Calibration:
+    def calibrate(
+        self, outputs: FloatArray, labels: LabelArray, pool: FloatArray, errors: float = 0.0
+    ) -> Calibration:
         deviation = float(np.sqrt(np.nanmean((outputs - labels) ** 2)))
         return Calibration(deviation=max(deviation, CERTAIN))
 
