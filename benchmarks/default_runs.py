@@ -17,7 +17,7 @@ from unittest import mock
 import numpy as np
 
 import labelworth as lw
-from benchmarks import datasets, recorded, savings_answers
+from benchmarks import datasets, recorded, savings_answers, savings_images
 from labelworth.arrays import FloatArray, IntArray
 from labelworth.evaluation.stopping import ModelRecord, PricedLabel
 from labelworth.models import top_label
@@ -44,6 +44,7 @@ CALIBRATED = (
     *FITTED,
     *datasets.KEEL_TABLES,
     *("overlap", "praise", "transfers", "transfers+encoder", "kitchenham"),
+    *("grocery+encoder", "clothing+encoder", "trashnet+encoder"),
     *("digits+noisy", "cancer+noisy", "segment+noisy", "sms+noisy", "banking+noisy"),
 )
 """What the calibration is fitted on. The last ones have errors far from any boundary."""
@@ -138,6 +139,10 @@ def gold_set(name: str) -> GoldSet:
         number += 0.7 * number.std() * rng.normal(size=len(table))
         gold = list(map(str, np.digitize(number, np.quantile(number, [0.1, 0.85]))))
         return GoldSet("table", sorted(set(gold)), table, gold, [], [], name=name)
+    elif name in savings_images.MARKS:
+        photos = savings_images.read(name)
+        images, gold = ([getattr(x, part) for x in photos.records] for part in ("image", "label"))
+        return GoldSet("image", photos.labels, images, gold, [], [], name=name)
     elif name in _CUTS:
         table = savings_answers.numbers(name)
         gold = list(map(str, np.digitize(table.gold, _CUTS[name])))

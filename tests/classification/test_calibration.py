@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import labelworth as lw
-from labelworth.models.calibration import SoftmaxPrior
+from labelworth.models.calibration import SoftmaxPrior, fit_temperature
 from labelworth.models.top_label import TopLabelCalibration, fit_top_label
-from labelworth.models.tuned.heads import HEADS, ClassHead, fit_temperature
+from labelworth.models.tuned.heads import HEADS, ClassHead
 
 
 def texts_with_flips(flips):
@@ -131,9 +131,18 @@ def test_a_large_majority_is_not_trusted_against_its_labels():
 
 def test_a_class_that_is_often_confused_has_a_heavier_tail_than_a_clear_one():
     pool = np.repeat([[0.98, 0.01, 0.01], [0.02, 0.7, 0.28], [0.02, 0.28, 0.7]], 100, axis=0)
-    fitted = fit_top_label(pool, pool[:0], np.zeros(0, int), True)
+    fitted = fit_top_label(pool, pool[::2], pool[::2].argmax(axis=1), True)
     clear, confused, _ = fitted.apply(0.001 + 0.997 * np.eye(3)).diagonal()
     assert 1 - confused > 1.2 * (1 - clear)
+
+
+def test_a_class_that_looks_clear_after_two_labels_is_trusted_less_than_after_fifty():
+    pool = np.repeat([[0.998, 0.001, 0.001], [0.02, 0.7, 0.28], [0.02, 0.28, 0.7]], 100, axis=0)
+    few, many = (
+        fit_top_label(pool, pool[100 - count :], pool[100 - count :].argmax(axis=1), True).knees
+        for count in (2, 50)
+    )
+    assert few[0] - few[1] < 0.5 < 2 < many[0] - many[1]
 
 
 def test_a_hard_task_s_most_extreme_items_are_not_shown_as_sure():

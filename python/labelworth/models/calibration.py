@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, ndtri, stdtrit
+from scipy.special import expit, log_softmax, ndtri, stdtrit
 
 from labelworth._core import gaussian as core
 from labelworth.arrays import Float32Array, FloatArray, IntArray, Precision
@@ -78,6 +78,19 @@ def softmax(logits: NDArray[Precision]) -> NDArray[Precision]:
     np.exp(logits, out=logits)
     logits /= logits.sum(axis=1, keepdims=True)
     return logits
+
+
+def fit_temperature(
+    logits: FloatArray, classes: IntArray, median: float = 1, sd: float = 1
+) -> float:
+    """The MAP temperature, under a normal prior on its logarithm."""
+    from scipy.optimize import minimize_scalar  # Slow to import, and not needed to predict.
+
+    def loss(log_ratio: float) -> float:
+        logs = log_softmax(logits / (median * np.exp(log_ratio)), axis=1)
+        return float((log_ratio / sd) ** 2 / 2 - logs[np.arange(len(classes)), classes].sum())
+
+    return float(median * np.exp(minimize_scalar(loss, bounds=(-4, 4)).x))
 
 
 @dataclass(frozen=True)

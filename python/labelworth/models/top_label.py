@@ -36,6 +36,9 @@ class TopLabelConstants:
 
     confident_errors: float = 0.66
     """The error rate of a class's confident items, over that which the softmax expects of all."""
+    prior_labels: float = 10
+    """A class's rate is averaged with the whole pool's, which weighs as so many of its labels. A
+    cluster that looks uniform after two labels may hold several classes."""
     prior_errors: float = 1.0
     """That rate weighs as much as labels among which so many errors are expected."""
     knee_slope: float = 1.5
@@ -66,7 +69,7 @@ class TopLabelConstants:
 TOP_LABEL = TopLabelConstants()
 PRIOR_ITEMS = 5
 """A class's expected error rate is averaged with the whole pool's, as if from so many items."""
-_NO_KNEE = 1000.0
+NO_KNEE = 1000.0
 """Beyond the log odds of any probability that a float can hold."""
 
 
@@ -117,11 +120,13 @@ class TopLabelCalibration(Serializable):
         return cls(state["knees"], width, state["shares"], learnability, slope)
 
 
-def _expected_error_rates(predicted: IntArray, errors: FloatArray, width: int) -> FloatArray:
+def _expected_error_rates(predicted: IntArray, errors: FloatArray, counts: IntArray) -> FloatArray:
     """For each class, how often its confident predictions should be wrong, by the softmax alone."""
-    totals = np.bincount(predicted, errors, width) + PRIOR_ITEMS * (errors.mean() + 1e-9)
-    sizes = np.bincount(predicted, minlength=width) + PRIOR_ITEMS
-    return np.asarray(TOP_LABEL.confident_errors * totals / sizes)
+    c, overall = TOP_LABEL, errors.mean() + 1e-9
+    totals = np.bincount(predicted, errors, len(counts)) + PRIOR_ITEMS * overall
+    own = totals / (np.bincount(predicted, minlength=len(counts)) + PRIOR_ITEMS)
+    rates = (counts * own + c.prior_labels * overall) / (counts + c.prior_labels)
+    return np.asarray(c.confident_errors * rates)
 
 
 def _error_ratio(
@@ -168,7 +173,7 @@ def fit_top_label(
         log_odds = class_skill(left_out, classes, CALIBRATION.bias_sd).log_odds
         learnability = float(expit(log_odds + c.early_labels / len(classes) - 1))
     confidences = pool.max(axis=1)
-    rates = _expected_error_rates(pool.argmax(axis=1), 1 - confidences, len(counts))
+    rates = _expected_error_rates(pool.argmax(axis=1), 1 - confidences, counts)
     ratio = _error_ratio(rates, confidences, left_out, classes)
     knees = c.knee_slope * np.log(c.even_rate / (rates * ratio))
     knees -= c.rare_class_offset * np.mean(1 / (1 + counts))
@@ -211,4 +216,4 @@ def fit_multi_label(
     fitted = fit_top_label(
         pool, left_out[given], applies[given], directional=False, assume_learned=True
     )
-    return replace(fitted, knees=np.array([_NO_KNEE, fitted.knees[1]]), shares=np.full(2, 0.5))
+    return replace(fitted, knees=np.array([NO_KNEE, fitted.knees[1]]), shares=np.full(2, 0.5))

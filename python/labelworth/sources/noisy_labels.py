@@ -184,8 +184,8 @@ class NoisyClasses(NoisyLabels[LabelAggregator]):
         return self.aggregator.posterior(predicted, span)
 
     def calibrate(self, posterior: FloatArray, rows: IntArray) -> None:
-        # With many units to an item, most are plain, and a tail on each would add up to too much.
-        if self._rows and self._pool.task.label_type.kind == "class":
+        # With many units to an item, most are easy, and a tail on each would add up to too much.
+        if self._rows and len(self._pool.labels) == len(self._pool.offsets) - 1:
             self.aggregator.calibrate(posterior, rows)
 
     def _aggregate(self) -> LabelAggregator:
