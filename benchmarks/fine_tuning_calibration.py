@@ -29,6 +29,7 @@ from labelworth.fine_tuning.base_model import BaseModel
 from labelworth.fine_tuning.examples import split_labels
 from labelworth.fine_tuning.run import calibration_data
 from labelworth.fine_tuning.training import train_network
+from labelworth.models.calibration import fit_temperature
 from labelworth.models.tuned import heads
 from labelworth.simulation.dataset import GoldSet
 
@@ -55,7 +56,7 @@ def _counts(case: str, seed: int, sds: list[float]) -> Iterator[list[FloatArray]
         label_up_to(size, learner, data)
         run = kept(f"{case}-{seed}-{size}-outputs", partial(_outputs, learner, data))
         head, held_out, labels = heads.ClassHead(learner.task), run["held_out"], run["labels"]
-        temperatures = [heads.fit_temperature(held_out, labels.ravel())]
+        temperatures = [fit_temperature(held_out, labels.ravel())]
         for sd in sds:
             with mock.patch.object(heads, "TEMPERATURE_SD", sd):
                 temperatures.append(head.calibrate(held_out, labels, run["pool"]).temperature)

@@ -1,9 +1,9 @@
 """Whether confident predictions are right, and what handing over the others loses.
 
-    python -m benchmarks.right_by_default.probabilities [--seeds 2] [--tasks A B] [--tagging A B]
-        [--several A B] [--release FOLDER]
+    python -m benchmarks.right_by_default.probabilities [--seeds 2] [--tasks A B] [--several A B]
+        [--release FOLDER]
 
-Each cell gives the figure at 50, 100 and 300 labels, which are sentences for tagging.
+Each cell gives the figure at 50, 100 and 300 labels.
 """
 
 from __future__ import annotations
@@ -46,18 +46,6 @@ def hand_over_losses(totals: Sequence[FloatArray]) -> str:
     return " / ".join(f"{x[3] / x[4]:.2f}" for x in totals)
 
 
-def _tagged(name: str, seed: int) -> list[FloatArray]:
-    data = datasets.words(name, seed).sample(1000, seed)
-    learner, found = lw.Learner(data.items, data.task, data.labels, seed=seed), []
-    truth = np.array([learner.labels.index(tag) for tags in data.test_gold for tag in tags])
-    for size in (10, 25, *SIZES):
-        queries = learner.query(size - len(learner.labelled))
-        learner.teach_all({query.index: data.gold[query.index] for query in queries})
-        if size in SIZES:
-            found.append(counts(np.vstack(learner.predict_proba(data.test_items)), truth))
-    return found
-
-
 def _several(case: str, seed: int) -> list[FloatArray]:
     """For each size, the `counts` of the labels that are predicted to apply."""
     name, *encoder = case.split("+")
@@ -80,7 +68,6 @@ def log_loss_ratios(new: Sequence[FloatArray], old: Sequence[FloatArray]) -> str
 def main() -> None:
     encoded = ("reviews+encoder", "stance+encoder")
     parser = options(__doc__, (*LEFT_OUT, *encoded, *CALIBRATED))
-    parser.add_argument("--tagging", nargs="*", default=("ewt", "wnut"))
     several = ("nlupp", "nlupp+encoder", "goemotions", "goemotions+encoder")
     parser.add_argument("--several", nargs="*", default=several)
     parser.add_argument("--release", type=Path, help="an earlier checkout, with its core built")
@@ -94,16 +81,13 @@ def main() -> None:
         rows.append(
             [case, wrong_shares(new), hand_over_losses(new), log_loss_ratios(new, plain), "", ""]
         )
-        if folder := arguments.release:
+        if (folder := arguments.release) and own[0].data.task != "image":  # It had no photos.
             old = np.zeros_like(new)
             for seed, run in zip(seeds, own, strict=True):
                 kept = datasets.runs_folder() / "defaults" / f"{case}_{seed}.{folder.name}"
                 found = released(folder, run, seed, "+encoder" in case, kept)
                 old += [counts(found[size], run.truth) for size in sizes]
             rows[-1][-2:] = log_loss_ratios(new, old), wrong_shares(old)
-    for name in arguments.tagging:
-        totals = np.sum([_tagged(name, seed) for seed in seeds], axis=0)
-        rows.append([name, wrong_shares(totals), hand_over_losses(totals), "", "", ""])
     for case in arguments.several:
         totals = np.sum([_several(case, seed) for seed in seeds], axis=0)
         rows.append([case, wrong_shares(totals), "", "", "", ""])

@@ -16,7 +16,8 @@ from labelworth.errors import InputError
 from labelworth.features.sequences import WindowEncoder
 from labelworth.models.base import Coupling, Model, ModelConfig, ModelInputs
 from labelworth.models.skill import ModelSkill
-from labelworth.models.tagger.portable import Allowance, PortableTagger
+from labelworth.models.tagger.calibration import TagCalibration
+from labelworth.models.tagger.portable import PortableTagger
 from labelworth.models.tagger.projection import fit_word_encoder
 from labelworth.models.tagger.skill import CrossValidation, Example
 from labelworth.models.tagger.training import TAGGER, TrainingSettings
@@ -73,7 +74,7 @@ class TaggerModel(Model):
         self._order: dict[int, None] = {}
         """The sentences that have labels or answers, in the order in which they got them."""
         self._sample: SentenceSample | None = None
-        self._allowance = Allowance(0.0, task.background)
+        self._calibration = TagCalibration(background=task.background)
         self._start()
 
     def _start(self) -> None:
@@ -166,18 +167,32 @@ class TaggerModel(Model):
             for item, likelihoods in list(self._likelihoods.items()):
                 self.teach_soft(item, likelihoods)
         self._chain.update()
+        self._calibration = self._calibration._replace(temperature=self._temperature())
         if self._sample is not None:
             self._sample.expire()
         self._taught = False
 
+    def _temperature(self) -> float:
+        """It rests on exact labels alone, since a model can learn its answers' errors."""
+        taught = is_labelled(self._classes)
+        exact = np.logical_or.reduceat(taught, self.offsets[:-1])
+        for item in self._likelihoods:
+            taught[self.offsets[item] : self.offsets[item + 1]] = True
+        examples = (
+            (tuple(self._sentences[item]), tuple(self._classes_of(item).tolist()))
+            for item in self._order
+            if exact[item]
+        )
+        return self._validation.temperature(examples, int(taught.sum()))
+
     def allow_for_errors(self, share: float) -> None:
-        if share != self._allowance.errors:
-            self._allowance, self._probabilities = self._allowance._replace(errors=share), None
+        if share != self._calibration.errors:
+            self._calibration, self._probabilities = self._calibration._replace(errors=share), None
             if self._sample is not None:
                 self._sample.expire()
 
     def _marginals(self, sentences: IntArray) -> FloatArray:
-        return self._allowance.apply(self._chain.marginals(sentences))
+        return self._calibration.apply(self._chain.marginals(sentences))
 
     def probabilities(self, items: IntArray | None = None) -> FloatArray:
         self.update()
@@ -218,7 +233,7 @@ class TaggerModel(Model):
 
     def predict_proba(self, items: Items) -> FloatArray:
         self.update()
-        return self._allowance.apply(self._chain.predict(items, self._word_encoder.blocks(items)))
+        return self._calibration.apply(self._chain.predict(items, self._word_encoder.blocks(items)))
 
     def coupling(self, candidates: IntArray, targets: IntArray) -> WordCoupling:
         covariance = self._posterior()
@@ -234,7 +249,7 @@ class TaggerModel(Model):
     def export(self) -> PortableTagger:
         self.update()
         whole = PortableTagger(
-            self._chain.learned(), self._options, self._word_encoder, self._allowance
+            self._chain.learned(), self._options, self._word_encoder, self._calibration
         )
         return whole.pruned(self._sentences)
 

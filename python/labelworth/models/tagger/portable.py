@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -15,28 +15,14 @@ from labelworth.arrays import BoolArray, FloatArray, IntArray
 from labelworth.features.encoders import Encoder
 from labelworth.features.sequences import WindowEncoder
 from labelworth.models.base import MIN_ITEMS, Portable, check_savable
+from labelworth.models.tagger.calibration import TagCalibration
 from labelworth.models.tagger.projection import Projection, WordEncoder
 from labelworth.serialization import Context, State
-from labelworth.tasks.base import UNLABELLED, Items
+from labelworth.tasks.base import Items
 
 _GAP = 2**64 - 1
 """The value of every feature of the gap between sentences."""
 _BLOCK = 2000
-
-
-class Allowance(NamedTuple):
-    """For a tagger that may have learned half of the `errors` in the answers that taught it."""
-
-    errors: float = 0.0
-    background: int = UNLABELLED
-    """A tag that is so common that those errors say nothing of it."""
-
-    def apply(self, marginals: FloatArray) -> FloatArray:
-        """Mix the other words' marginals with even ones, in place."""
-        if self.errors:
-            own = marginals.argmax(axis=1) != self.background
-            marginals[own] += self.errors / 2 * (1 / marginals.shape[1] - marginals[own])
-        return marginals
 
 
 @dataclass
@@ -48,7 +34,7 @@ class PortableTagger(Portable):
     learned: dict[str, Any]
     options: dict[str, Any]
     word_encoder: WordEncoder
-    allowance: Allowance
+    calibration: TagCalibration
     _chain: Chain = field(init=False)
 
     def __post_init__(self) -> None:
@@ -67,14 +53,14 @@ class PortableTagger(Portable):
 
     def predict_proba(self, items: Items) -> FloatArray:
         """Words by tags."""
-        return self.allowance.apply(self._chain.predict(items, self.word_encoder.blocks(items)))
+        return self.calibration.apply(self._chain.predict(items, self.word_encoder.blocks(items)))
 
     def to_dict(self) -> dict[str, Any]:
         projection = self.word_encoder.projection
         return {
             "learned": self.learned,
             "options": self.options,
-            "allowance": list(self.allowance),
+            "calibration": list(self.calibration),
             "projection": projection and {"mean": projection.mean, "matrix": projection.matrix},
         } | ({"alphabet": self.alphabet} if self.alphabet else {})
 
@@ -83,8 +69,10 @@ class PortableTagger(Portable):
         kept = state["projection"]
         projection = kept and Projection(kept["mean"], kept["matrix"], np.zeros(0))
         encoder = WindowEncoder(state["alphabet"]) if "alphabet" in state else context["encoder"]
-        allowance = Allowance(*state.get("allowance", ()))
-        return cls(state["learned"], state["options"], WordEncoder(encoder, projection), allowance)
+        calibration = TagCalibration(*state.get("calibration", ()))
+        return cls(
+            state["learned"], state["options"], WordEncoder(encoder, projection), calibration
+        )
 
     def pruned(self, pool: list[list[str]]) -> PortableTagger:
         """This tagger without the words and features that too few distinct sentences have."""
@@ -98,7 +86,7 @@ class PortableTagger(Portable):
         kept = _common_features(learned, self.options, sentences)
         learned |= {name: learned[name][kept] for name in ("features", "weights")}
         if (projection := self.word_encoder.projection) is None:
-            return PortableTagger(learned, self.options, WordEncoder(), self.allowance)
+            return PortableTagger(learned, self.options, WordEncoder(), self.calibration)
         # All the components of a small pool span its words' vectors. The tags need only one each.
         rotation, weights = np.linalg.qr(learned["vector_weights"])
         learned["vector_weights"] = np.ascontiguousarray(weights)
@@ -107,7 +95,7 @@ class PortableTagger(Portable):
             Projection(projection.mean, projection.matrix @ rotation, np.zeros(0)),
         )
         options = self.options | {"vector_priors": [1.0] * len(weights)}
-        return PortableTagger(learned, options, word_encoder, self.allowance)
+        return PortableTagger(learned, options, word_encoder, self.calibration)
 
 
 def _hash(text: str) -> int:

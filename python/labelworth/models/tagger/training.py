@@ -61,6 +61,12 @@ class TaggerConstants:
     """Relative to `rate`. It is lower since a word has every component of its vector at once."""
     logit_scale: float = 1.05
     """Dropout leaves the scores a little too flat when all features are present."""
+    calibration_words: int = 3200
+    """The temperature is cross-validated on about this many words at most."""
+    temperature_decay: float = 0.3
+    """Its logarithm falls as this power of the words taught, over those that taught each fold."""
+    span_knee: float = 1.5
+    """Where the tail begins, for words in spans. `benchmarks.fit_tagger_calibration` fits both."""
     prior_with_vectors: float = 0.4
     """The factor on the other features' priors where words have vectors."""
     components: int = 512

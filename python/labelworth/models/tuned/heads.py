@@ -8,9 +8,10 @@ from __future__ import annotations
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from labelworth.arrays import FloatArray
+from labelworth.models.calibration import fit_temperature
 from labelworth.models.top_label import fit_top_label
 from labelworth.tasks.base import LabelArray, Task, is_labelled
 from labelworth.tasks.regression import CERTAIN
@@ -29,19 +30,6 @@ class Calibration(NamedTuple):
     """The outputs are divided by it."""
     deviation: float = 0.0
     """For numbers, the standard deviation of the errors."""
-
-
-def fit_temperature(
-    logits: FloatArray, classes: LabelArray, median: float = 1, sd: float = 1
-) -> float:
-    """The MAP temperature, under a normal prior on its logarithm."""
-    from scipy.optimize import minimize_scalar  # Slow to import, and not needed to predict.
-
-    def loss(log_ratio: float) -> float:
-        logs = log_softmax(logits / (median * np.exp(log_ratio)), axis=1)
-        return float((log_ratio / sd) ** 2 / 2 - logs[np.arange(len(classes)), classes].sum())
-
-    return float(median * np.exp(minimize_scalar(loss, bounds=(-4, 4)).x))
 
 
 def _temperature_for(logits: FloatArray, confidence: float, least: float) -> float:
