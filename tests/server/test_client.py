@@ -36,7 +36,7 @@ def test_two_people_label_a_pool_of_every_kind_to_its_end(serve, names, tmp_path
     assert len(ann.browse()) == ann.progress().mine
     assert bob.revisit(0).shown == kind.truth(bob.current)
     assert bob.explain(0).value >= 0 and bob.history()[-1].labelled == 12
-    assert all(mistake.doubt > 0 for mistake in bob.likely_mistakes())
+    assert all(mistake.given != mistake.likely for mistake in bob.likely_mistakes())
     assert ann.notice is bob.notice is None
     assert ann.close().earned + bob.close().earned == Decimal("1.20")
     assert all(entry.label == kind.truth(entry.record) for entry in team.project.entries())

@@ -20,11 +20,10 @@ _NEXT_ERRORS = 100
 
 def likely_label_errors(store: Store, learner: Learner, limit: int) -> list[LikelyMistake]:
     """The likeliest label errors, each with the first part that the suggestion would change."""
-    label_type, found = learner.task.label_type, []
-    for each in learner.mistakes(limit):
-        at, given, likely = difference(label_type, each)
-        found.append(LikelyMistake(row_of(store, each.index), at, given, likely, each.probability))
-    return found
+    return [
+        LikelyMistake(row_of(store, each.index), *difference(learner.task.label_type, each))
+        for each in learner.mistakes(limit)
+    ]
 
 
 def difference(label_type: LabelType, mistake: results.Mistake) -> tuple[int | None, str, str]:

@@ -34,8 +34,6 @@ class LikelyMistake:
     position: int | None
     given: str
     likely: str
-    doubt: float
-    """The model's belief that `given` is wrong."""
 
 
 @dataclass(frozen=True)
