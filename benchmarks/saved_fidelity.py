@@ -45,6 +45,7 @@ CASES: dict[str, Case] = {
     "wine": number("wine"),
     "ewt": lambda seed: (datasets.tagging("ewt", seed), {}),
     "wnut": lambda seed: (datasets.spans("wnut", seed), {}),
+    "ncbi-whole-pool": lambda seed: (datasets.words("ncbi", seed).sample(200, seed), {}),
 }
 
 

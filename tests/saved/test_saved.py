@@ -197,6 +197,25 @@ def test_a_table_model_holds_no_cell_as_text():
         assert not any(b"secret" in archive[name].tobytes() for name in archive)
 
 
+def test_a_saved_tagger_learns_from_the_context_what_it_may_not_keep_of_rare_words():
+    rng = np.random.default_rng(0)
+
+    def word():
+        return "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz"), 6))
+
+    def sentences(count):
+        """A name follows "saw" more often than not, and nothing else tells it from other words."""
+        cued, named = rng.random(count) < 0.5, rng.random(count) < 0.75
+        words = [["we", "saw" if cue else "had", word(), "there"] for cue in cued]
+        return words, [["O", "O", "B-NAME" if name else "O", "O"] for name in cued & named]
+
+    words, tags = sentences(60)
+    learner = lw.Learner(words, "spans", ["NAME"])
+    learner.teach_all(dict(enumerate(tags)))
+    new = [["we", "saw", word(), "there"] for _ in range(100)]
+    assert sum("B-NAME" in each for each in reloaded(learner).predict(new)) > 60
+
+
 def test_a_saved_tagger_splits_a_plain_string():
     model = reloaded(SPANS.learner(30)[0])
     words = ["Anna", "does", "n't", "visit", "Oslo", "."]

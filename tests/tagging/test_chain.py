@@ -82,6 +82,29 @@ def test_training_finds_the_most_probable_weights(grammar, last, noisy, vector_p
     np.testing.assert_allclose(model.marginals(np.arange(5)), np.concatenate(expected), atol=2e-3)
 
 
+@pytest.mark.parametrize("grammar", [FREE, IOB2], ids=["free", "iob2"])
+def test_a_restored_chain_is_trained_again_on_its_own_features_alone(grammar):
+    known, model = [[0, 1, 2], [1, 0], [1, 1, 0]], chain(grammar)
+    for sentence, tags in enumerate(known):
+        model.teach(sentence, tags)
+    model.update()
+    learned = model.learned()
+    some = {name: learned[name][::2].copy() for name in ("features", "weights")}
+    again = core.Chain.from_learned(learned | some, options(grammar))
+    again.add(SENTENCES, [])
+    for sentence, tags in enumerate(known):
+        again.teach(sentence, tags)
+    again.update()
+
+    assert again.learned()["features"].tolist() == some["features"].tolist()
+    rows = ({f: 1 for f in own if f} for own in again.features(np.arange(14)).tolist())
+    features = [[next(rows) for _ in words] for words in SENTENCES]
+    examples = [(own, tags, None) for own, tags in zip(features, known, strict=False)]
+    weights = reference.most_probable_weights(examples, lambda f: 0.8 if f else 1.5, *grammar)
+    expected = [reference.marginals(sentence, weights, *grammar) for sentence in features]
+    np.testing.assert_allclose(again.predict(SENTENCES, []), np.concatenate(expected), atol=2e-3)
+
+
 def test_withdrawn_likelihoods_leave_no_trace():
     plain, model = chain(epochs=5), chain(epochs=5)
     model.weigh(3, np.float32(NOISY))

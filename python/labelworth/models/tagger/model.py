@@ -17,6 +17,7 @@ from labelworth.features.sequences import WindowEncoder
 from labelworth.models.base import Coupling, Model, ModelConfig, ModelInputs
 from labelworth.models.skill import ModelSkill
 from labelworth.models.tagger.calibration import TagCalibration
+from labelworth.models.tagger.common_features import common_part
 from labelworth.models.tagger.portable import PortableTagger
 from labelworth.models.tagger.projection import fit_word_encoder
 from labelworth.models.tagger.skill import CrossValidation, Example
@@ -248,10 +249,20 @@ class TaggerModel(Model):
 
     def export(self) -> PortableTagger:
         self.update()
+        common = common_part(self._chain.learned(), self._options, self._sentences)
+        # Rare words held much of what was learned, which the other features must now take on.
+        chain = Chain.from_learned(common, self._options)
+        sentences = [self._sentences[item] for item in self._order]
+        chain.add(sentences, self._word_encoder.blocks(sentences, pool=True))
+        for at, item in enumerate(self._order):
+            chain.teach(at, self._classes_of(item).tolist())
+            if item in self._likelihoods:
+                chain.weigh(at, np.ascontiguousarray(self._likelihoods[item], dtype=np.float32))
+        chain.update()
         whole = PortableTagger(
-            self._chain.learned(), self._options, self._word_encoder, self._calibration
+            chain.learned(), self._options, self._word_encoder, self._calibration
         )
-        return whole.pruned(self._sentences)
+        return whole.reduced()
 
     def repeats(self) -> Float32Array:
         return self._repeats

@@ -4,7 +4,7 @@ use super::chain::Grammar;
 use super::lanes::{Lane, WIDTH, ZERO};
 use super::usage::{Lexicon, Usage};
 use super::weights::Weights;
-use super::{Error, Settings, Tagger};
+use super::{Error, GAP, Settings, Tagger};
 
 /// A tagger's weights, each list with a row over the tags for each of its subjects.
 pub struct Learned {
@@ -46,6 +46,8 @@ impl Tagger {
     }
 
     /// A tagger without sentences, which predicts as the one that `learned` came from.
+    ///
+    /// It keeps to that lexicon and those features. An update trains their weights from the start.
     pub fn from_learned(
         learned: &Learned,
         grammar: Grammar,
@@ -79,6 +81,8 @@ impl Tagger {
         tagger.numbers = learned.features.iter().copied().zip(1..).collect();
         tagger.priors.resize(count + 1, 0.0);
         tagger.weights = weights;
+        (tagger.closed, tagger.retracted) = (true, true);
+        tagger.corpus.forms[0] = tagger.number(GAP);
         Ok(tagger)
     }
 }

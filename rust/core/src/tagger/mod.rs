@@ -60,6 +60,8 @@ pub struct Tagger {
     settings: Settings,
     usage: Usage,
     numbers: FxHashMap<u64, u32>,
+    /// Whether features that have no number yet are ignored.
+    closed: bool,
     /// Each feature's prior variance.
     priors: Vec<f32>,
     corpus: Corpus,
@@ -98,6 +100,7 @@ impl Tagger {
         Ok(Self {
             usage,
             numbers: FxHashMap::default(),
+            closed: false,
             priors: vec![0.0],
             corpus: Corpus::new([0; SLOTS], size),
             known: Vec::new(),
@@ -136,15 +139,16 @@ impl Tagger {
     }
 
     fn number(&mut self, values: [u64; SLOTS]) -> Features {
-        std::array::from_fn(|slot| match self.settings.priors[slot] {
-            0.0 => 0,
-            prior => *self
-                .numbers
-                .entry(pair(values[slot], slot as u64))
-                .or_insert_with(|| {
+        std::array::from_fn(|slot| {
+            let key = pair(values[slot], slot as u64);
+            match self.settings.priors[slot] {
+                0.0 => 0,
+                _ if self.closed => self.numbers.get(&key).copied().unwrap_or(0),
+                prior => *self.numbers.entry(key).or_insert_with(|| {
                     self.priors.push(prior);
                     self.priors.len() as u32 - 1
                 }),
+            }
         })
     }
 
