@@ -39,6 +39,10 @@ def intents(seed: int) -> tuple[GoldSet, dict[str, Any]]:
 
 CASES: dict[str, Case] = {
     **{name: classes(name) for name in datasets.CLASSIFICATION},
+    "banking-whole-pool": lambda seed: (
+        datasets.classification("banking", seed).sample(200, seed),
+        {},
+    ),
     "digits-parzen": classes("digits", model="parzen"),
     "banking-encoder": classes("banking", embeddings="auto"),
     "nlupp": intents,
