@@ -84,8 +84,7 @@ class RunValues:
 
 def fit_scaling(runs: Runs, kind: str) -> Scaling:
     """The scaling under which values add up best, over whole runs and over parts of them."""
-    kinds = {kind, "tags"} if kind == "spans" else {kind}  # Two corpora of spans are too few.
-    cases = [list(map(RunValues, each)) for each in runs.values() if each[0]["kind"] in kinds]
+    cases = [list(map(RunValues, each)) for each in runs.values() if each[0]["kind"] == kind]
 
     def made(logs: FloatArray) -> Scaling:
         return Scaling(

@@ -56,7 +56,7 @@ class Case:
 TEN = [*map(Case, datasets.CLASSIFICATION), *(Case("ewt", p) for p in datasets.TAGGING_BUDGETS)]
 OTHERS = [
     *map(Case, ("german", "cancer", "topics", "banking77", "stance")),
-    *(Case(name, "word") for name in ("french", "coptic", "uner", "wnut")),
+    *(Case(name, "word") for name in ("french", "coptic", *datasets.ENTITIES)),
 ]
 _ENCODED = ("sms", "banking", "banking-routed", "ewt", "banking77", "stance")
 _TONES = ("politeness", "emotions", "mood", "reviews", "treats")
@@ -100,7 +100,7 @@ def _data(case: Case, seed: int) -> GoldSet:
         return gold_set(case.data).sample(ENCODED_ITEMS, 0).hold_out(seed)
     if case.pay is None:
         return datasets.classification(case.data, seed)
-    read = datasets.tagging if case.data in datasets.TREEBANKS else datasets.spans
+    read = datasets.tagging if case.data in datasets.TREEBANKS else datasets.words
     data = read(case.data, 0).sample(1500, 0).sample(None, seed)
     kept = np.random.default_rng(0).permutation(len(data.test_gold))[:600]
     test = ([part[at] for at in kept] for part in (data.test_items, data.test_gold))

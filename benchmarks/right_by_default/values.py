@@ -21,7 +21,7 @@ from labelworth.evaluation.scoring import Scorer, unit_probabilities
 from labelworth.simulation.dataset import GoldSet
 
 CASES = (
-    *("wnut", "uner", "ewt", "nlupp", "goemotions", "wine", "abalone", "emobank"),
+    *("wnut", "uner", "ncbi", "music", "ewt", "nlupp", "goemotions", "wine", "abalone", "emobank"),
     *("banking+70%", "sms+90%", "stance+90%"),
     *("ewt+shuffled", "nlupp+shuffled", "emobank+shuffled", "banking+shuffled+90%"),
 )

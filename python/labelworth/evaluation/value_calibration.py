@@ -50,7 +50,7 @@ class Scaling(NamedTuple):
 SCALINGS = {
     "class": Scaling(1.3, 0.312, 1.16, 5, 0.25),
     "tags": Scaling(1.47, 0.189, 0.374, 100),
-    "spans": Scaling(0.892, 0.064, 0.886, 100),
+    "spans": Scaling(0.527, 0.0502, 0.637, 100),
 }
 """By the kind of a task's label type."""
 _UNSCALED = Scaling(1.0, 0.0, math.inf, 1)
