@@ -31,7 +31,9 @@ def main() -> None:
     for look in (x for case in given.tasks for seed in seeds for x in taggers(case, seed)):
         for name, value in TRIED:
             with mock.patch.dict(vars(TAGGER), {name: value}):
-                tried = look.calibration._replace(temperature=look.model._temperature())
+                tried = look.calibration._replace(
+                    temperature=look.model._temperature(), knee=TAGGER.span_knee
+                )
                 ours, in_spans, plain = word_counts(look._replace(calibration=tried))
             found[name, value].append([ours[2] / plain[2], *in_spans[:2]])
     for (name, value), rows in found.items():

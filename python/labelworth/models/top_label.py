@@ -87,6 +87,11 @@ class TopLabelCalibration(Serializable):
     slope: float
     """First multiplies what the log odds exceed the share's by: the evidence about the item."""
 
+    @classmethod
+    def tail(cls, knees: FloatArray, width: float) -> Self:
+        """The heavier tail alone."""
+        return cls(knees, width, np.full(len(knees), 0.5), learnability=1.0, slope=1.0)
+
     def apply(self, probabilities: FloatArray) -> FloatArray:
         """Calibrate a softmax's probabilities, of shape (items, classes), in place."""
         top = np.arange(len(probabilities)), probabilities.argmax(axis=1)
@@ -142,6 +147,10 @@ def _error_ratio(
     return float((weights @ (given != classes) + prior) / (weights @ rates[given] + prior))
 
 
+def _knees(rates: FloatArray) -> FloatArray:
+    return np.asarray(TOP_LABEL.knee_slope * np.log(TOP_LABEL.even_rate / rates))
+
+
 def _width(confidences: FloatArray) -> float:
     hardness = max((1 - confidences.mean()) / TOP_LABEL.hard_error_rate, 1)
     return float(TOP_LABEL.width / np.sqrt(hardness))
@@ -175,7 +184,7 @@ def fit_top_label(
     confidences = pool.max(axis=1)
     rates = _expected_error_rates(pool.argmax(axis=1), 1 - confidences, counts)
     ratio = _error_ratio(rates, confidences, left_out, classes)
-    knees = c.knee_slope * np.log(c.even_rate / (rates * ratio))
+    knees = _knees(rates * ratio)
     knees -= c.rare_class_offset * np.mean(1 / (1 + counts))
     if directional:
         majority = logit(np.clip(pool.mean(axis=0), 0.5, 1 - 1e-9))
@@ -199,9 +208,7 @@ def fit_aggregated(
     c, confidences, count = TOP_LABEL, pool.max(axis=1), pool.shape[1]
     rates = np.full(count, c.confident_errors * (1 - confidences.mean()) + 1e-9)
     rates *= _error_ratio(rates, confidences, left_out, classes)
-    knees = np.maximum(c.knee_slope * np.log(c.even_rate / rates), c.least_knee)
-    shares = np.full(count, 0.5)
-    return TopLabelCalibration(knees, _width(confidences), shares, learnability=1.0, slope=1.0)
+    return TopLabelCalibration.tail(np.maximum(_knees(rates), c.least_knee), _width(confidences))
 
 
 def fit_multi_label(

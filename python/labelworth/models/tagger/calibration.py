@@ -23,6 +23,9 @@ class TagCalibration(NamedTuple):
     """The share of wrong answers in what it was taught, of which it may have learned half."""
     background: int = UNLABELLED
     """For spans, the tag of the words outside them. Those errors say nothing of so common a tag."""
+    knee: float = TAGGER.span_knee
+    width: float = TOP_LABEL.width
+    """With `knee`, the tail. A saved model holds both, so that a later refit leaves it as it is."""
 
     def apply(self, marginals: FloatArray) -> FloatArray:
         """Calibrate marginals of shape (words, tags), in place."""
@@ -31,8 +34,8 @@ class TagCalibration(NamedTuple):
             marginals /= np.einsum("ij->i", marginals)[:, None]
         spans, tags = self.background != UNLABELLED, marginals.shape[1]
         if spans or self.errors:
-            knees, even = np.full(tags, TAGGER.span_knee if spans else NO_KNEE), np.full(tags, 0.5)
-            curve = TopLabelCalibration(knees, TOP_LABEL.width, even, learnability=1.0, slope=1.0)
+            knees = np.full(tags, self.knee if spans else NO_KNEE)
+            curve = TopLabelCalibration.tail(knees, self.width)
             own = marginals.argmax(axis=1) != self.background
             marginals[own] = curve.allowing_for(self.errors).apply(marginals[own])
         return marginals
