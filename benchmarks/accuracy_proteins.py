@@ -21,13 +21,18 @@ def chains(part: str) -> Chains:
     return [[line.split() for line in chain.splitlines()] for chain in text.strip().split("\n\n")]
 
 
+def columns(*parts: Chains) -> list[list[list[str]]]:
+    """For each part in turn, its chains' residues and then their tags."""
+    return [
+        [[residue[column] for residue in chain] for chain in part]
+        for part in parts
+        for column in (0, 1)
+    ]
+
+
 def accuracy(train: Chains, test: Chains, seed: int, priors: dict[str, float]) -> float:
     """The percentage of the test residues that are tagged right."""
-    items, gold, new, truth = (
-        [[residue[column] for residue in chain] for chain in part]
-        for part in (train, test)
-        for column in (0, 1)
-    )
+    items, gold, new, truth = columns(train, test)
     tags = sorted({tag for chain in gold for tag in chain})
     learner = lw.Learner(items, "tagging", tags, model=Tagger(priors), seed=seed)
     learner.teach_all(dict(enumerate(gold)))

@@ -141,8 +141,7 @@ def gold_set(name: str) -> GoldSet:
         return GoldSet("table", sorted(set(gold)), table, gold, [], [], name=name)
     elif name in savings_images.MARKS:
         photos = savings_images.read(name)
-        images, gold = ([getattr(x, part) for x in photos.records] for part in ("image", "label"))
-        return GoldSet("image", photos.labels, images, gold, [], [], name=name)
+        return GoldSet("image", photos.labels, photos.items, photos.truth, [], [], name=name)
     elif name in _CUTS:
         table = savings_answers.numbers(name)
         gold = list(map(str, np.digitize(table.gold, _CUTS[name])))

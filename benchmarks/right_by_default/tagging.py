@@ -43,11 +43,7 @@ class Look(NamedTuple):
 
 
 def _proteins() -> GoldSet:
-    parts = [
-        [[residue[column] for residue in chain] for chain in accuracy_proteins.chains(part)]
-        for part in ("train", "test")
-        for column in (0, 1)
-    ]
+    parts = accuracy_proteins.columns(*map(accuracy_proteins.chains, ("train", "test")))
     return GoldSet("tagging", sorted({tag for chain in parts[1] for tag in chain}), *parts)
 
 

@@ -138,17 +138,28 @@ impl Tagger {
         Ok(())
     }
 
-    fn number(&mut self, values: [u64; SLOTS]) -> Features {
+    /// The numbers of these features, with zero for one that has none.
+    fn look_up(&self, values: [u64; SLOTS]) -> Features {
         std::array::from_fn(|slot| {
-            let key = pair(values[slot], slot as u64);
-            match self.settings.priors[slot] {
-                0.0 => 0,
-                _ if self.closed => self.numbers.get(&key).copied().unwrap_or(0),
-                prior => *self.numbers.entry(key).or_insert_with(|| {
+            self.numbers
+                .get(&pair(values[slot], slot as u64))
+                .map_or(0, |&number| number)
+        })
+    }
+
+    fn number(&mut self, values: [u64; SLOTS]) -> Features {
+        if self.closed {
+            return self.look_up(values);
+        }
+        std::array::from_fn(|slot| match self.settings.priors[slot] {
+            0.0 => 0,
+            prior => *self
+                .numbers
+                .entry(pair(values[slot], slot as u64))
+                .or_insert_with(|| {
                     self.priors.push(prior);
                     self.priors.len() as u32 - 1
                 }),
-            }
         })
     }
 

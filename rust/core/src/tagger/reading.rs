@@ -3,9 +3,8 @@
 use rayon::prelude::*;
 
 use super::corpus::Corpus;
-use super::hashing::pair;
 use super::weights::Scorer;
-use super::{Error, Features, GAP, SLOTS, Tagger, Vectors, features};
+use super::{Error, Features, GAP, Tagger, Vectors, features};
 
 impl Tagger {
     /// How many words these of its sentences have.
@@ -33,18 +32,11 @@ impl Tagger {
         out: &mut [f64],
     ) -> Result<(), Error> {
         let (forms, text) = features::index(sentences);
-        let look_up = |values: [u64; SLOTS]| {
-            std::array::from_fn(|slot| {
-                self.numbers
-                    .get(&pair(values[slot], slot as u64))
-                    .map_or(0, |&number| number)
-            })
-        };
-        let mut corpus = Corpus::new(look_up(GAP), self.vector_size());
+        let mut corpus = Corpus::new(self.look_up(GAP), self.vector_size());
         corpus.extend(
             forms
                 .iter()
-                .map(|form| look_up(form.values(&self.usage)))
+                .map(|form| self.look_up(form.values(&self.usage)))
                 .collect(),
             &text,
             sentences.iter().map(Vec::len),
