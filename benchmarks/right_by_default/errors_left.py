@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.right_by_default.cases import CHECKS, RULES, Point, measured, options
 from benchmarks.savings_sources import header, row
+from labelworth.evaluation.errors_left import FEWEST_DRAWS
 from labelworth.simulation.curves import mean_interval
 
 NUMBERS = ("sentiment", "wine")
@@ -26,8 +27,8 @@ def main() -> None:
         for seed in given.seeds:
             run = measured(name, given.size, seed, given.route)[CHECKS.index(100) :]
             # Long sentences can leave the first look a draw short. Its guess then counts as shown.
-            if not run[1].left.known:
-                raise SystemExit(f"{name}: after 150 checks, the errors left are not known")
+            if run[0].left.draws < FEWEST_DRAWS - 1 or not run[1].left.known:
+                raise SystemExit(f"{name}: after 100 checks, the errors left are not known")
             groups[group].append(run)
     groups["all"] = [run for runs in groups.values() for run in runs]
     header("Sources", "Runs", "Truly wrong", "Estimated", "Ratio", "Mean interval", *HELD)
